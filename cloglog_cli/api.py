@@ -21,19 +21,20 @@ from cloglog_cli.analysis.fit_report import fit_report
 from cloglog_cli.analysis.forest_figure import forest_figure
 from cloglog_cli.analysis.interpret import Question, interpret
 from cloglog_cli.analysis.predict import predict
+from cloglog_cli.core.columns import joined
 from cloglog_cli.core.errors import InputError, choose
-from cloglog_cli.core.figures import Figure
-from cloglog_cli.core.tables import Report, Table, joined
+from cloglog_cli.core.options import Settings
 from cloglog_cli.core.threads import computing
-from cloglog_cli.data.grid import Settings
 from cloglog_cli.data.reader import Data
 from cloglog_cli.data.source import ReadOptions
+from cloglog_cli.frame.spec import make_spec
 from cloglog_cli.model import file
 from cloglog_cli.model.fitted import Fitted, from_equation
-from cloglog_cli.model.spec import make_spec
 from cloglog_cli.output.files import check_destinations, write_whole
 from cloglog_cli.output.formats import render
 from cloglog_cli.output.plots import save_plot
+from cloglog_cli.report.figures import Figure
+from cloglog_cli.report.tables import Report, Table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -98,7 +99,10 @@ def _running(
     na = options.get("na")
     codes = () if na is None else tuple(map(str, np.ravel(np.array(na, object))))
     read = ReadOptions(
-        options.get("delimiter"), options.get("decimal"), options.get("encoding"), codes
+        delimiter=options.get("delimiter"),
+        decimal=options.get("decimal"),
+        encoding=options.get("encoding"),
+        na=codes,
     )
     with computing(options.get("threads")), threadpool_limits(1, "blas"):
         yield read, others

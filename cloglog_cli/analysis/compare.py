@@ -10,20 +10,21 @@ import numpy as np
 from cloglog_cli.analysis.fit import design_of, encode, fit_sample
 from cloglog_cli.analysis.fit_notes import OVERDISPERSED
 from cloglog_cli.analysis.nesting import TrialRows, freed_bounds, spans_within
-from cloglog_cli.analysis.sample import Sample, read_sample
 from cloglog_cli.core.arrays import Floats, Mask
-from cloglog_cli.core.distributions import chi_square_p, f_p
+from cloglog_cli.core.columns import Columns, joined
 from cloglog_cli.core.errors import InputError, choose
-from cloglog_cli.core.tables import Columns, Report, Table, joined
 from cloglog_cli.data.reader import Data
 from cloglog_cli.data.source import ReadOptions
 from cloglog_cli.formula.terms import Term, label
+from cloglog_cli.frame.model_frame import Sample, read_sample
+from cloglog_cli.frame.spec import make_spec
+from cloglog_cli.inference.distributions import chi_square_p, f_p
 from cloglog_cli.links.families import FAMILIES
-from cloglog_cli.model.description import adjustments_in_words, model_facts
 from cloglog_cli.model.estimates import FAILED
 from cloglog_cli.model.fitted import Fitted
-from cloglog_cli.model.spec import make_spec
-from cloglog_cli.model.tables import summary_columns
+from cloglog_cli.report.description import adjustments_in_words, model_facts
+from cloglog_cli.report.fit_tables import summary_columns
+from cloglog_cli.report.tables import Report, Table
 
 USUAL_LINKS = ("cloglog", "loglog", "logit", "probit", "cauchit")
 

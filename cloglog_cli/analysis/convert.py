@@ -9,8 +9,8 @@ import numpy as np
 import orjson
 
 from cloglog_cli.core.arrays import Floats, Ints, vanishing_product
+from cloglog_cli.core.columns import Columns
 from cloglog_cli.core.errors import InputError, choose
-from cloglog_cli.core.tables import Columns
 from cloglog_cli.data.source import ReadOptions
 from cloglog_cli.links import adjustments
 from cloglog_cli.links.curve import Curve

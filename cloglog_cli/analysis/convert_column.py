@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from cloglog_cli.analysis.convert import Converter, Values
-from cloglog_cli.core.tables import Table, beside
+from cloglog_cli.core.columns import beside
 from cloglog_cli.data.dataset import Dataset
 from cloglog_cli.data.labels import Labels
 from cloglog_cli.data.reader import Data, open_source
 from cloglog_cli.data.source import ReadOptions
+from cloglog_cli.report.tables import Table
 
 _INFINITE = {"inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
 

@@ -8,16 +8,17 @@ import numpy as np
 
 from cloglog_cli.analysis.prediction_columns import RowPredictor
 from cloglog_cli.analysis.predictor import Predictor, needed_columns
-from cloglog_cli.analysis.sample import Sample
 from cloglog_cli.core.arrays import Floats, Mask
 from cloglog_cli.core.errors import listing
-from cloglog_cli.core.figures import CurveFigure, Line, Points
 from cloglog_cli.data.dataset import Column, Dataset
 from cloglog_cli.data.labels import Labels
 from cloglog_cli.formula.encoding import label_column
+from cloglog_cli.frame.model_frame import Sample
+from cloglog_cli.frame.spec import PERIOD
 from cloglog_cli.links import adjustments
 from cloglog_cli.links.curve import Curve
-from cloglog_cli.model.fitted import PERIOD, Fitted
+from cloglog_cli.model.fitted import Fitted
+from cloglog_cli.report.figures import CurveFigure, Line, Points
 
 MOST_CURVES = 10
 _CURVE_POINTS = 200

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cloglog_cli.analysis.sample import Sample
 from cloglog_cli.core.arrays import Array, Floats
 from cloglog_cli.core.threads import ordered_map
 from cloglog_cli.data.layout import folded
+from cloglog_cli.frame.model_frame import Sample
 
 
 def describe_rows(

@@ -6,20 +6,22 @@ import numpy as np
 
 from cloglog_cli.analysis.digests import describe_rows
 from cloglog_cli.analysis.fit_notes import fit_notes
-from cloglog_cli.analysis.sample import Sample, read_sample
 from cloglog_cli.core.errors import InputError, counted, listing
 from cloglog_cli.data.layout import folded
 from cloglog_cli.data.reader import Data
 from cloglog_cli.data.source import ReadOptions
-from cloglog_cli.fitting.fit import CONTRADICTION, Problem, fit_groups
 from cloglog_cli.formula.design import Design, build, evaluate_variables, undefined_rows
 from cloglog_cli.formula.encoding import Encoding, check_width, label_column, learn_levels
 from cloglog_cli.formula.expressions import Rows, learning_calls
 from cloglog_cli.formula.syntax import Node
 from cloglog_cli.formula.terms import Terms
+from cloglog_cli.frame.model_frame import Sample, read_sample
+from cloglog_cli.frame.spec import Spec
+from cloglog_cli.inference.estimation import Problem, fit_groups
 from cloglog_cli.links import adjustments
+from cloglog_cli.model.estimates import Failure
 from cloglog_cli.model.fitted import Fitted
-from cloglog_cli.model.spec import Spec
+from cloglog_cli.report.failures import failure_in_words
 
 MOST_COVARIANCE_CELLS = 200_000_000
 
@@ -105,12 +107,16 @@ def fit_sample(
         hidden,
         encoding.terms.intercept,
         codes,
-        data.place,
     )
-    estimates = fit_groups(problem, spec, with_null=complete)
+    estimates, control_rows = fit_groups(problem, spec, with_null=complete)
     estimates.rows_dropped[:] = sample.dropped
-    if complete and not spec.by and (estimates.reason[0] or "").startswith(CONTRADICTION):
-        raise InputError(estimates.reason[0])
+    reasons = {
+        failure: failure_in_words(failure, spec, sample, control_rows[np.argmax(control_rows >= 0)])
+        for failure in map(Failure, dict.fromkeys(estimates.failure[estimates.failed].tolist()))
+    }
+    for failure in (Failure.IMPOSSIBLE_CONTROL, Failure.SLOPES_FROM_CONTROLS):
+        if complete and not spec.by and failure in reasons:
+            raise InputError(reasons[failure])
     numeric = encoding.numeric_columns()
     labelled = [name for name in encoding.terms.columns() if name not in numeric]
     ranges, digests = describe_rows(sample, numeric, labelled) if complete else ({}, {})
@@ -126,7 +132,10 @@ def fit_sample(
         digests,
         [],
     )
-    notes = [*data.notes, *sample.notes, *_row_notes(sample, design, spec), *fit_notes(model)]
+    notes = [*data.notes, *sample.notes, *_row_notes(sample, design, spec)]
+    for failure, reason in reasons.items():
+        notes += model.about(estimates.failure == failure, f"The fit failed. {reason}")
+    notes += fit_notes(model)
     return model._replace(notes=list(dict.fromkeys(notes)))
 
 

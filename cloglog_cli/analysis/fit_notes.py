@@ -13,17 +13,7 @@ OVERDISPERSED = "The data are overdispersed, or the model fits badly"
 
 def fit_notes(model: Fitted) -> list[str]:
     terms = model.terms()
-    return [*_failures(model), *_missing_figures(model, terms), *_dispersion(model)]
-
-
-def _failures(model: Fitted) -> list[str]:
-    reasons = model.estimates.reason
-    causes = np.array([(reason or "").partition(":")[0] for reason in reasons], object)
-    notes = []
-    for cause in filter(None, dict.fromkeys(causes)):
-        groups = causes == cause
-        notes += model.about(groups, f"The fit failed. {reasons[groups][0]}")
-    return notes
+    return [*_missing_figures(model, terms), *_dispersion(model)]
 
 
 def _missing_figures(model: Fitted, terms: Array) -> list[str]:

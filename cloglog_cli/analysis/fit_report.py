@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from cloglog_cli.core.tables import Report, Table
-from cloglog_cli.model.description import model_facts
 from cloglog_cli.model.estimates import FAILED
 from cloglog_cli.model.fitted import Fitted
-from cloglog_cli.model.tables import coefficient_table, summary_table
+from cloglog_cli.report.description import model_facts
+from cloglog_cli.report.fit_tables import coefficient_table, summary_table
+from cloglog_cli.report.tables import Report, Table
 
 
 def fit_report(model: Fitted, as_file: bool) -> Report:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from cloglog_cli.core.errors import InputError
-from cloglog_cli.core.figures import ForestFigure, ForestPanel
-from cloglog_cli.core.tables import Report
+from cloglog_cli.report.figures import ForestFigure, ForestPanel
+from cloglog_cli.report.tables import Report
 
 MOST_FOREST_ROWS = 60
 

@@ -12,18 +12,20 @@ from cloglog_cli.analysis.predictor import (
     no_limits_notes,
     usable_columns,
 )
-from cloglog_cli.analysis.sample import text_columns
+from cloglog_cli.core.columns import beside
 from cloglog_cli.core.errors import InputError, counted, listing
-from cloglog_cli.core.tables import Report, Table, beside
+from cloglog_cli.core.options import Settings
 from cloglog_cli.data.dataset import Dataset
-from cloglog_cli.data.grid import Settings, parse_grid
+from cloglog_cli.data.grid import parse_grid
 from cloglog_cli.data.reader import Data, Source, open_source
 from cloglog_cli.data.source import ReadOptions
 from cloglog_cli.formula.syntax import Node, parse_expression
+from cloglog_cli.frame.model_frame import text_columns
+from cloglog_cli.frame.spec import PERIOD, checked_level
 from cloglog_cli.links import adjustments
-from cloglog_cli.model.description import model_facts, rate_unit
-from cloglog_cli.model.fitted import PERIOD, Fitted
-from cloglog_cli.model.spec import checked_level
+from cloglog_cli.model.fitted import Fitted
+from cloglog_cli.report.description import model_facts, rate_unit
+from cloglog_cli.report.tables import Report, Table
 
 
 def predict(

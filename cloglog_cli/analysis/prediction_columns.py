@@ -4,17 +4,18 @@ from collections import Counter
 
 import numpy as np
 
-from cloglog_cli.analysis.periods import periods_at_risk
 from cloglog_cli.analysis.predictor import Prediction, Predictor
 from cloglog_cli.core.arrays import Floats, Ints, Mask, dot, norm, spans, vanishing_product
-from cloglog_cli.core.tables import Columns, joined
+from cloglog_cli.core.columns import Columns, joined
 from cloglog_cli.data.dataset import Dataset
-from cloglog_cli.formula.response import ResponseReader
 from cloglog_cli.formula.syntax import Node
+from cloglog_cli.frame.periods import periods_at_risk
+from cloglog_cli.frame.response import ResponseReader
+from cloglog_cli.frame.spec import PERIOD
+from cloglog_cli.inference.distributions import critical_value
 from cloglog_cli.links.curve import Curve
 from cloglog_cli.links.families import combine
 from cloglog_cli.links.tails import Tails
-from cloglog_cli.model.fitted import PERIOD
 
 _CELLS_AT_ONCE = 1 << 21
 
@@ -29,7 +30,7 @@ class RowPredictor:
     ) -> None:
         self._predictor, self._model, self._level = predictor, predictor.model, level
         self._survival, self._response = survival, response
-        self._critical = self._model.critical(level)
+        self._critical = critical_value(level, self._model.test_df())
 
     def predict(self, data: Dataset) -> tuple[Columns, Counter[str]]:
         """The columns, and how many rows have empty cells for each cause."""

@@ -12,9 +12,10 @@ from cloglog_cli.data.grid import Grid
 from cloglog_cli.data.labels import from_cells
 from cloglog_cli.data.layout import folded
 from cloglog_cli.formula.design import Design, Values, build, evaluate_variables, undefined_rows
+from cloglog_cli.frame.spec import PERIOD
 from cloglog_cli.links import adjustments
 from cloglog_cli.links.curve import Curve
-from cloglog_cli.model.fitted import PERIOD, Fitted
+from cloglog_cli.model.fitted import Fitted
 
 
 class Linear(NamedTuple):

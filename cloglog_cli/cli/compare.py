@@ -6,7 +6,7 @@ import typer
 
 from cloglog_cli.cli import options
 from cloglog_cli.cli.options import option
-from cloglog_cli.cli.session import Given, session
+from cloglog_cli.cli.runner import Given, session
 from cloglog_cli.cli.shared import MODEL, with_options
 from cloglog_cli.core.errors import InputError
 from cloglog_cli.links.adjustments import flag

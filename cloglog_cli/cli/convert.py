@@ -9,12 +9,12 @@ import typer
 from cloglog_cli.analysis.convert import SCALES, Converter, Values, line_values, read_values
 from cloglog_cli.cli import options
 from cloglog_cli.cli.options import option
-from cloglog_cli.cli.session import Given, session
+from cloglog_cli.cli.runner import Given, session
 from cloglog_cli.cli.shared import ADJUSTMENTS, with_options
 from cloglog_cli.core.errors import InputError
-from cloglog_cli.core.tables import Report, Table
 from cloglog_cli.data.source import ReadOptions, arriving_blocks, blocks
 from cloglog_cli.output.formats import BARE
+from cloglog_cli.report.tables import Report, Table
 
 _DIGITS = 10
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cloglog_cli.cli import options
 from cloglog_cli.cli.options import option
-from cloglog_cli.cli.session import Given, session
+from cloglog_cli.cli.runner import Given, session
 from cloglog_cli.cli.shared import EQUATION, with_options
 
 

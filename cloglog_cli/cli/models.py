@@ -1,12 +1,12 @@
 """The model that predict and interpret work on: a file, or an equation."""
 
-from cloglog_cli.cli.session import Session
+from cloglog_cli.cli.runner import Session
 from cloglog_cli.cli.shared import EQUATION
 from cloglog_cli.core.errors import InputError
+from cloglog_cli.frame.spec import make_spec
 from cloglog_cli.links.adjustments import flag
 from cloglog_cli.model.file import load
 from cloglog_cli.model.fitted import Fitted, from_equation
-from cloglog_cli.model.spec import make_spec
 
 
 def model_of(path: str | None, run: Session) -> Fitted:

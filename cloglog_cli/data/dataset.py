@@ -7,8 +7,8 @@ from typing import TypeAlias
 import numpy as np
 
 from cloglog_cli.core.arrays import Floats, Ints, Mask
+from cloglog_cli.core.columns import Cells
 from cloglog_cli.core.errors import InputError, unknown
-from cloglog_cli.core.tables import Cells
 from cloglog_cli.data import numbers
 from cloglog_cli.data.labels import (
     DATE,

@@ -10,8 +10,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from cloglog_cli.core.arrays import Array
+from cloglog_cli.core.columns import text_column
 from cloglog_cli.core.errors import InputError, counted
-from cloglog_cli.core.tables import text_column
 from cloglog_cli.core.threads import ordered_map
 from cloglog_cli.data import layout, numbers, source
 from cloglog_cli.data.chunks import Chunk, chunks

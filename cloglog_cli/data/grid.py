@@ -4,41 +4,21 @@ import csv
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from cloglog_cli.core.arrays import Array, Ints, spans
+from cloglog_cli.core.columns import Cells, text_column
 from cloglog_cli.core.errors import InputError
-from cloglog_cli.core.tables import Cells, text_column
+from cloglog_cli.core.options import Settings, assignments
 from cloglog_cli.data.dataset import Column, Dataset
 from cloglog_cli.data.labels import Labels, from_cells
 from cloglog_cli.data.layout import find_column
 from cloglog_cli.data.numbers import Spelling, number_label, read_number
 
 Result = TypeVar("Result")
-Settings: TypeAlias = str | Sequence[str] | Mapping[str, object] | None
 MOST_GRID_ROWS = 10_000_000
-
-
-def assignments(given: Settings, option: str) -> dict[str, object]:
-    """NAME=VALUE options, or a mapping from Python, as a mapping."""
-    if isinstance(given, Mapping):
-        return {str(name): value for name, value in given.items()}
-    found: dict[str, object] = {}
-    if not isinstance(given, str | Sequence | None):
-        raise InputError(
-            f"{option} takes a dict, or text of the form NAME=VALUE. Pass rows as data."
-        )
-    for text in [given] if isinstance(given, str) else given or ():
-        name, equals, value = text.partition("=")
-        name = name.strip().strip("`")
-        if not (name and equals and value.strip()):
-            raise InputError(f"{option} {text} is not of the form {option} NAME=VALUE.")
-        if name in found:
-            raise InputError(f"{option} sets '{name}' twice. Give it once.")
-        found[name] = value.strip()
-    return found
 
 
 def _cell(value: object) -> str:

@@ -6,20 +6,35 @@ import stat
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from typing import IO, Any, NamedTuple
+from dataclasses import dataclass
+from typing import IO, Any
 
 from cloglog_cli.core import progress
 from cloglog_cli.core.compression import opener
 from cloglog_cli.core.errors import InputError
+from cloglog_cli.core.options import option, texts
 
 BLOCK_BYTES = 1 << 21
 
 
-class ReadOptions(NamedTuple):
-    delimiter: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    na: tuple[str, ...] = ()
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """How to read a command's data. Every command that reads data takes all of these."""
+
+    delimiter: str | None = option(
+        "MARK", "The cell delimiter, or 'tab' or 'space' (default: detected)."
+    )
+    decimal: str | None = option("MARK", "The decimal mark, '.' or ',' (default: detected).")
+    encoding: str | None = option(
+        "NAME", "The text encoding, such as cp1252 or utf-16 (default UTF-8)."
+    )
+    na: tuple[str, ...] = option(
+        "TEXT",
+        "A cell that means missing, such as -999. Repeatable.",
+        texts,
+        default=(),
+        repeatable=True,
+    )
 
 
 def display_name(path: str) -> str:

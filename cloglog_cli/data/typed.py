@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 
 from cloglog_cli.core.arrays import Array
+from cloglog_cli.core.columns import text_column
 from cloglog_cli.core.errors import InputError
-from cloglog_cli.core.tables import text_column
 from cloglog_cli.core.threads import ordered_map
 from cloglog_cli.data.dataset import Column, Dataset
 from cloglog_cli.data.labels import Labels

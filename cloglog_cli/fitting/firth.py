@@ -33,12 +33,17 @@ class Penalised:
             value = rows.summed("log").sum(axis=1)
             if self.walled:
                 value[likelihood.walls.breached(tile, rows.linear, score)] = -np.inf
-            score += share(event.bend / event.slope + non_event.bend / non_event.slope)
+            score += share(
+                event.second_derivative / event.slope
+                + non_event.second_derivative / non_event.slope
+            )
             if not curved:
                 return value, tile.sums(score), np.empty((len(value), 0, 0))
             # The curvature of the data with half the leverage added to both outcomes. It only
             # steers: the exact one needs third derivatives and the cube of the coefficients.
-            bend = rows.summed("bend") + share(event.bend + non_event.bend)
+            bend = rows.summed("second_derivative") + share(
+                event.second_derivative + non_event.second_derivative
+            )
             return value, tile.sums(score), tile.cross(-bend)
 
         value, gradient, curvature = likelihood.matrix.total(work, ids)

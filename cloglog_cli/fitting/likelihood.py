@@ -43,7 +43,7 @@ class RowTerms(NamedTuple):
     trials: Floats
 
     def summed(self, part: str) -> Floats:
-        """Each row's log-likelihood ('log'), score ('slope') or second derivative ('bend')."""
+        """Each row's log-likelihood ('log'), score ('slope') or second derivative ."""
         on_event, on_other = (getattr(tail, part) for tail in self.tails)
         return combine(self.events, on_event, self.others, on_other)
 
@@ -196,7 +196,7 @@ class Likelihood:
             [combine(rows.events, up * other[0], rows.others, down * other[1]) for other in rates]
             for up, down, _ in rates
         ]
-        return bordered(tile, -rows.summed("bend"), edges, corner)
+        return bordered(tile, -rows.summed("second_derivative"), edges, corner)
 
     def expected(self, tile: Tile, rows: RowTerms) -> Floats:
         rates = [rows.asymptote(name) for name in self.shape.estimated]

@@ -11,7 +11,12 @@ from cloglog_cli.fitting.controls import search_sides
 from cloglog_cli.fitting.likelihood import Likelihood, Shape
 from cloglog_cli.fitting.matrix import Parts, Tile
 from cloglog_cli.fitting.search import TOLERANCE, Peaks, climb
-from cloglog_cli.fitting.separation import Runaway, conditioning, find_runaways, surely_finite
+from cloglog_cli.fitting.separation.runaways import (
+    Runaway,
+    conditioning,
+    find_runaways,
+    surely_finite,
+)
 from cloglog_cli.fitting.stack import Stack
 from cloglog_cli.fitting.walls import Walls
 from cloglog_cli.links.families import information

@@ -7,7 +7,7 @@ import numpy as np
 
 from cloglog_cli.core.arrays import Array, Floats, Ints, Mask, spans
 from cloglog_cli.formula.design import Design, Slot
-from cloglog_cli.links.adjustments import Values
+from cloglog_cli.links.adjustments import AdjustmentValues
 
 SMALL_FIT_CELLS = 1 << 18  # a design up to this size is cheaper dense, and shares a stack
 _SMALL_FIT_ROWS = 1 << 13
@@ -24,7 +24,7 @@ class Stack(NamedTuple):
     trials: Floats
     offset: Floats | None  # infinite for a row that is pinned at the curve's limit
     side: Floats | None  # for control rows, the sign that their direction must keep
-    adjustments: Values
+    adjustments: AdjustmentValues
 
     @property
     def groups(self) -> int:
@@ -82,7 +82,7 @@ class Stack(NamedTuple):
         return self.mapped(lambda array: array[:, rows])
 
 
-def whole(design: Design, events: Floats, trials: Floats, adjustments: Values) -> Stack:
+def whole(design: Design, events: Floats, trials: Floats, adjustments: AdjustmentValues) -> Stack:
     """All rows as a stack of one, without copying them."""
     ones = np.broadcast_to(1.0, design.size)
     dense = {

@@ -15,7 +15,7 @@ ASYMPTOTES = ("floor", "ceiling")
 POWERS = frozenset({"survival_exposure", "pool_size"})  # these leave the range 0 to 1 whole
 
 Adjustments: TypeAlias = Mapping[str, float | str]  # a number, a column's name or ESTIMATE
-Values: TypeAlias = Mapping[str, Floats | float]
+AdjustmentValues: TypeAlias = Mapping[str, Floats | float]
 
 _RANGES: dict[str, tuple[str, Callable[[Floats], Mask]]] = {
     "survival_exposure": ("above 0", lambda value: (value > 0) & (value < np.inf)),
@@ -112,7 +112,7 @@ def _shorthand(name: str, arguments: str) -> dict[str, float | str]:
     return found
 
 
-def check(values: Values, place: Callable[[int], str] = lambda _: "") -> None:
+def check(values: AdjustmentValues, place: Callable[[int], str] = lambda _: "") -> None:
     """Refuse values that make no model. `place` says where a row of a column is."""
 
     def require(what: str, value: Floats | float, rule: str, holds: Mask | bool) -> None:

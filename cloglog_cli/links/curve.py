@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from cloglog_cli.core.arrays import Floats
-from cloglog_cli.links.adjustments import POWERS, Values
+from cloglog_cli.links.adjustments import POWERS, AdjustmentValues
 from cloglog_cli.links.registry import Link
 from cloglog_cli.links.tails import Tail, Tails, lifted, log_complement, raised
 
 
 class Curve(NamedTuple):
     link: Link
-    values: Values  # each broadcasts against the predictor
+    values: AdjustmentValues  # each broadcasts against the predictor
 
     def tails(self, eta: Floats) -> Tails:
         return self.observed(self.before_asymptotes(eta))

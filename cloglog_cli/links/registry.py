@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cloglog_cli.core.arrays import Floats
-from cloglog_cli.links import shapes
+from cloglog_cli.links import distribution_functions as cdf
 from cloglog_cli.links.tails import Tails
 
 
@@ -33,8 +33,8 @@ _LINKS = (
     Link(
         "cloglog",
         "p = 1 - exp(-exp(η))",
-        shapes.extreme_value,
-        shapes.extreme_value_quantile,
+        cdf.extreme_value,
+        cdf.extreme_value_quantile,
         measure="cumhaz_ratio",
         quantity="the cumulative hazard H = -log(1 - p)",
         caution="This is not an odds ratio, a risk ratio or a change in probability, "
@@ -44,8 +44,8 @@ _LINKS = (
     Link(
         "loglog",
         "p = exp(-exp(-η))",
-        lambda eta: shapes.extreme_value(-eta).mirrored().swapped(),
-        lambda log_p, log_q: -shapes.extreme_value_quantile(log_q, log_p),
+        lambda eta: cdf.extreme_value(-eta).mirrored().swapped(),
+        lambda log_p, log_q: -cdf.extreme_value_quantile(log_q, log_p),
         measure="neg_log_p_ratio",
         quantity="-log(p)",
         caution="A ratio below 1 means a higher probability.",
@@ -54,8 +54,8 @@ _LINKS = (
     Link(
         "loglog-reversed",
         "p = exp(-exp(η))",
-        lambda eta: shapes.extreme_value(eta).swapped(),
-        lambda log_p, log_q: shapes.extreme_value_quantile(log_q, log_p),
+        lambda eta: cdf.extreme_value(eta).swapped(),
+        lambda log_p, log_q: cdf.extreme_value_quantile(log_q, log_p),
         measure="neg_log_p_ratio",
         quantity="-log(p)",
         caution="A ratio below 1 means a higher probability.",
@@ -65,19 +65,19 @@ _LINKS = (
     Link(
         "logit",
         "p = 1 / (1 + exp(-η))",
-        shapes.logistic,
+        cdf.logistic,
         lambda log_p, log_q: log_p - log_q,
         measure="odds_ratio",
         quantity="the odds p / (1 - p)",
         caution="An odds ratio is not a risk ratio, unless the event is rare.",
         ratio_sign=1,
     ),
-    Link("probit", "p = Φ(η)", shapes.normal, shapes.normal_inverse),
-    Link("cauchit", "p = 1/2 + atan(η) / π", shapes.cauchy, shapes.cauchy_quantile, concave=False),
+    Link("probit", "p = Φ(η)", cdf.normal, cdf.normal_inverse),
+    Link("cauchit", "p = 1/2 + atan(η) / π", cdf.cauchy, cdf.cauchy_quantile, concave=False),
     Link(
         "log",
         "p = exp(η), for η ≤ 0",
-        shapes.exponential,
+        cdf.exponential,
         lambda log_p, _: log_p,
         measure="risk_ratio",
         quantity="the risk p",
@@ -87,7 +87,7 @@ _LINKS = (
     Link(
         "identity",
         "p = η, for 0 ≤ η ≤ 1",
-        shapes.uniform,
+        cdf.uniform,
         lambda log_p, _: np.exp(log_p),
         measure="risk_difference",
         quantity="the risk p",
@@ -97,13 +97,13 @@ _LINKS = (
 LINKS = {link.name: link for link in _LINKS}
 COUNT_LINKS = {
     "log": LINKS["log"]._replace(
-        tails=shapes.exponential_mean,
+        tails=cdf.exponential_mean,
         measure="rate_ratio",
         quantity="the mean count",
         domain=(-math.inf, math.inf),
     ),
     "identity": LINKS["identity"]._replace(
-        tails=shapes.linear_mean,
+        tails=cdf.linear_mean,
         measure="rate_difference",
         quantity="the mean count",
         domain=(0.0, math.inf),

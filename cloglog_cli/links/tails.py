@@ -12,10 +12,10 @@ class Tail(NamedTuple):
 
     log: Floats
     slope: Floats
-    bend: Floats
+    second_derivative: Floats
 
     def mirrored(self) -> "Tail":
-        return Tail(self.log, -self.slope, self.bend)
+        return Tail(self.log, -self.slope, self.second_derivative)
 
 
 class Tails(NamedTuple):
@@ -66,7 +66,7 @@ def raised(tails: Tails, power: Floats | float) -> Tails:
     q = one_minus_exp(event.log, p)
     odds = p / q
     slope = -vanishing_product(odds, event.slope)
-    bend = -vanishing_product(odds, event.bend + event.slope**2) - slope**2
+    bend = -vanishing_product(odds, event.second_derivative + event.slope**2) - slope**2
     non_event = Tail(log_given_complement(q, p), slope, bend)
     # Where p rounds to 1, the complement is power * (1 - p) to full precision.
     first_order = Tail(tails.non_event.log + np.log(power), *tails.non_event[1:])
@@ -79,14 +79,14 @@ def lifted(tail: Tail, base: Floats | float, span: Floats | float) -> Tail:
     """The tail of base + span * p."""
     scaled = tail.log + np.log(span)
     if not np.any(base):
-        return Tail(scaled, tail.slope, tail.bend)
+        return Tail(scaled, tail.slope, tail.second_derivative)
     varying = np.exp(scaled)
     total = base + varying
     log, share = np.log(total), varying / total
     if not np.all(base):
         log, share = np.where(base == 0, scaled, log), np.where(base == 0, 1.0, share)
     slope = vanishing_product(share, tail.slope)
-    bend = share * (tail.bend + tail.slope**2) - slope**2
+    bend = share * (tail.second_derivative + tail.slope**2) - slope**2
     if np.isnan(bend.sum()):
         bend = np.where(share == 0, 0.0, bend)
     return Tail(log, slope, bend)

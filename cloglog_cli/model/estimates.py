@@ -1,14 +1,26 @@
 """The numbers of a fit. Every array starts with the groups; a plain fit is one group."""
 
 from collections.abc import Mapping
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from cloglog_cli.core.arrays import Array, Floats, Ints, Mask
-from cloglog_cli.core.cones import Cone
+from cloglog_cli.fitting.separation.cones import Cone
 
 CONVERGED, SEPARATED, BOUNDARY, FAILED = STATUSES = ("converged", "separated", "boundary", "failed")
+
+
+class Failure(IntEnum):
+    """Why a fit has no estimates. Model files hold these numbers, so none may change."""
+
+    NONE = 0
+    NO_ROWS = 1
+    IMPOSSIBLE_CONTROL = 2  # a row at the curve's limit has an outcome that cannot happen there
+    INFEASIBLE = 3  # no coefficients make every outcome possible
+    NO_MAXIMUM = 4
+    SLOPES_FROM_CONTROLS = 5  # the other rows would put the controls at the other limit
 
 
 class Undetermined(NamedTuple):
@@ -24,7 +36,7 @@ class Estimates(NamedTuple):
     """The parameters are the design's columns, then any estimated asymptotes."""
 
     status: Array
-    reason: Array  # why it failed
+    failure: Ints  # a Failure
     estimate: Floats  # as reported: infinite if separated, NaN if undetermined
     point: Floats  # a finite stand-in that gives the right value for all that is determined
     root: Floats  # the covariance is root·rootᵀ
@@ -68,7 +80,7 @@ def blank_estimates(groups: int, size: int) -> Estimates:
 
     return Estimates(
         np.full(groups, FAILED, object),
-        np.full(groups, None, object),
+        np.zeros(groups, np.intp),
         missing(size),
         missing(size),
         missing(size, size),

@@ -8,17 +8,17 @@ import numpy as np
 import orjson
 
 from cloglog_cli.core.arrays import Array, Floats
-from cloglog_cli.core.cones import Cone
+from cloglog_cli.core.columns import Columns, text_column
 from cloglog_cli.core.errors import InputError
-from cloglog_cli.core.tables import Columns, text_column
 from cloglog_cli.data import source
+from cloglog_cli.fitting.separation.cones import Cone
 from cloglog_cli.formula.encoding import Encoding, Levels, check_width
 from cloglog_cli.formula.expressions import check_variable, learning_calls
 from cloglog_cli.formula.syntax import parse_expression
 from cloglog_cli.formula.terms import Terms
+from cloglog_cli.frame.spec import Spec, check_spec
 from cloglog_cli.model.estimates import STATUSES, Estimates, Undetermined, blank_estimates
 from cloglog_cli.model.fitted import Fitted
-from cloglog_cli.model.spec import Spec, check_spec
 
 FORMAT_VERSION = 1
 TABLES = ("coefficients", "summary")
@@ -195,7 +195,8 @@ def _estimates(section: dict[str, Any], groups: int, width: int, asymptotes: int
     stored = {"leverage_root": section["estimates"]["root"], **section["estimates"]}
     estimates = blank_estimates(groups, width + asymptotes)
     for name, array in estimates.arrays().items():
-        array[:] = np.array(stored[name], array.dtype).reshape(array.shape)
+        if name in stored:
+            array[:] = np.array(stored[name], array.dtype).reshape(array.shape)
     if not set(estimates.status) <= set(STATUSES):
         raise ValueError("it has an unknown status")
     undetermined = {}

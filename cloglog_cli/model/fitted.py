@@ -6,15 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cloglog_cli.core.arrays import Array, Floats, Ints, Mask
-from cloglog_cli.core.distributions import critical_value
+from cloglog_cli.core.columns import Columns, beside
 from cloglog_cli.core.errors import InputError, listing
-from cloglog_cli.core.tables import Columns, beside
 from cloglog_cli.formula.encoding import Encoding
 from cloglog_cli.formula.equation import parse_equation
+from cloglog_cli.frame.spec import Spec
 from cloglog_cli.model.estimates import CONVERGED, Estimates, blank_estimates
-from cloglog_cli.model.spec import Spec
-
-PERIOD = "period"
 
 
 class Fitted(NamedTuple):
@@ -51,9 +48,6 @@ class Fitted(NamedTuple):
         """Student's t where the errors rest on an estimated dispersion, else the normal."""
         scaled = self.estimates.quasi & (self.spec.covariance != "robust")
         return np.where(scaled, self.estimates.df_residual, np.inf)
-
-    def critical(self, level: float) -> Floats:
-        return critical_value(level, self.test_df())
 
     def keyed(self, group: Ints, columns: Columns) -> Columns:
         """A table that starts with its rows' group columns."""

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from cloglog_cli.core.compression import CODECS
 from cloglog_cli.core.errors import InputError, choose, listing
-from cloglog_cli.core.tables import Report
 from cloglog_cli.output import machine
 from cloglog_cli.output.style import Style
+from cloglog_cli.report.tables import Report
 
 FORMATS = ("table", "csv", "tsv", "json", "markdown", "html", "latex")
 BARE = "bare"

@@ -7,8 +7,8 @@ from itertools import groupby
 import numpy as np
 import orjson
 
-from cloglog_cli.core.tables import Report, Table
 from cloglog_cli.output.cells import cells, number_text, woven
+from cloglog_cli.report.tables import Report, Table
 
 # What a spreadsheet would run. Labels such as +/+ and -control are not formulas, and stay.
 _FORMULA = r"[=@]|[-+].*[(|!]"

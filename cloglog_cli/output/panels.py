@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from cloglog_cli.core.tables import Table
 from cloglog_cli.output.rounding import printable, rounded
 from cloglog_cli.output.style import Style
+from cloglog_cli.report.tables import Table
 
 WORDS = {
     "std_error": "SE",

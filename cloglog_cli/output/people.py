@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from cloglog_cli.core.tables import Report, Table
 from cloglog_cli.output.panels import WORDS, table_lines
 from cloglog_cli.output.rounding import printable, rounded
 from cloglog_cli.output.style import Style
+from cloglog_cli.report.tables import Report, Table
 
 _STATUS_COLOURS = {"converged": "green", "failed": "red"}
 

@@ -3,8 +3,8 @@
 import os
 
 from cloglog_cli.core.errors import InputError
-from cloglog_cli.core.figures import Figure
 from cloglog_cli.output.files import write_whole
+from cloglog_cli.report.figures import Figure
 
 
 def plot_kind(path: str) -> str:

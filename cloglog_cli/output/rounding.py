@@ -5,7 +5,8 @@ import re
 import numpy as np
 
 from cloglog_cli.core.arrays import Floats
-from cloglog_cli.core.tables import Columns, Table
+from cloglog_cli.core.columns import Columns
+from cloglog_cli.report.tables import Table
 
 _FIXED = dict.fromkeys(["statistic", "log_likelihood", "aic", "aicc", "bic", "delta_aic"], 2) | {
     "weight": 3

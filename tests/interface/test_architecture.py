@@ -6,12 +6,13 @@ import pytest
 from driving import ROOT
 
 PACKAGE = ROOT / "cloglog_cli"
-FLOW = ["core", "links", "data", "formula", "model", "fitting", "analysis"]
+FLOW = ["core", "data", "formula", "links", "frame", "fitting", "model", "inference", "report"]
+FLOW += ["analysis", "output", "commands"]
 MAY_IMPORT = {layer: set(FLOW[:at]) for at, layer in enumerate(FLOW)} | {
-    "formula": {"core", "data"},
-    "output": {"core"},
-    "api": {*FLOW, "output"},
-    "cli": {*FLOW, "output", "__version__"},
+    "links": {"core"},
+    "output": {"core", "report"},
+    "api": {*FLOW},
+    "cli": {*FLOW, "__version__"},
     "__init__": {"api"},
     "__main__": {"cli"},
 }

@@ -93,8 +93,8 @@ def test_logs_and_their_derivatives(link, values):
         close(tail.log, log, 1e-11, 3e-16 if values.keys() & {"floor", "ceiling"} else 1e-300)
         close(tail.slope, slope, 1e-10, 1e-25, "slope")
         # A bend is added to squared slopes, so that is the scale of the error that it may have.
-        error = np.abs(tail.bend - bend) - 1e-13 * np.minimum(slope**2, 1e4) - 1e-25
-        assert (error <= 1e-8 * np.abs(bend)).all(), np.c_[eta, tail.bend, bend]
+        error = np.abs(tail.second_derivative - bend) - 1e-13 * np.minimum(slope**2, 1e4) - 1e-25
+        assert (error <= 1e-8 * np.abs(bend)).all(), np.c_[eta, tail.second_derivative, bend]
 
 
 @every_link

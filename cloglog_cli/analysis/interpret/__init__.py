@@ -7,14 +7,15 @@ from cloglog_cli.analysis.interpret.doses import dose_effects
 from cloglog_cli.analysis.interpret.profiles import Profiles
 from cloglog_cli.analysis.interpret.risks import risk_effects
 from cloglog_cli.analysis.predictor import no_limits_notes
+from cloglog_cli.core.columns import Columns
 from cloglog_cli.core.errors import InputError
-from cloglog_cli.core.tables import Columns, Report, Table
-from cloglog_cli.data.grid import Settings
+from cloglog_cli.core.options import Settings
 from cloglog_cli.data.reader import Data
 from cloglog_cli.data.source import ReadOptions
-from cloglog_cli.model.description import model_facts
+from cloglog_cli.frame.spec import checked_level
 from cloglog_cli.model.fitted import Fitted
-from cloglog_cli.model.spec import checked_level
+from cloglog_cli.report.description import model_facts
+from cloglog_cli.report.tables import Report, Table
 
 
 class Question(NamedTuple):

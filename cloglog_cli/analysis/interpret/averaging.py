@@ -7,7 +7,6 @@ import numpy as np
 
 from cloglog_cli.analysis.interpret.profiles import Profiles
 from cloglog_cli.analysis.predictor import Linear, absent
-from cloglog_cli.analysis.sample import text_columns
 from cloglog_cli.core.arrays import Floats, Ints, first_appearance, spans
 from cloglog_cli.core.errors import InputError, counted, listing
 from cloglog_cli.core.threads import ordered_map
@@ -18,7 +17,9 @@ from cloglog_cli.data.reader import Data, open_source, read_whole
 from cloglog_cli.data.source import ReadOptions
 from cloglog_cli.formula.expressions import Rows
 from cloglog_cli.formula.syntax import Node, parse_expression
-from cloglog_cli.model.fitted import PERIOD, Fitted
+from cloglog_cli.frame.model_frame import text_columns
+from cloglog_cli.frame.spec import PERIOD
+from cloglog_cli.model.fitted import Fitted
 
 PerRow = Callable[[list[Dataset], Ints], list[Linear]]  # of the rows under each profile
 _CELLS_AT_ONCE = 1 << 19

@@ -14,15 +14,16 @@ from cloglog_cli.analysis.interpret.effects import (
 )
 from cloglog_cli.core.arrays import Floats
 from cloglog_cli.core.errors import InputError, listing, unknown
-from cloglog_cli.data.grid import Settings, assignments
+from cloglog_cli.core.options import Settings, assignments
 from cloglog_cli.data.layout import folded
 from cloglog_cli.data.numbers import read_number
 from cloglog_cli.formula.encoding import label_column
 from cloglog_cli.formula.expressions import is_logical, settings
 from cloglog_cli.formula.syntax import Node
+from cloglog_cli.inference.distributions import critical_value
 from cloglog_cli.links.registry import Link
 from cloglog_cli.model.fitted import Fitted
-from cloglog_cli.model.tables import standard_errors
+from cloglog_cli.report.fit_tables import standard_errors
 
 Column = list[tuple[Node, int]]
 _LOG_BASES = {"log": math.e, "log2": 2.0, "log10": 10.0}
@@ -188,7 +189,10 @@ class _Wording:
 
 def _intervals(model: Fitted, level: float, size: Floats, link: Link) -> Interval:
     estimates, width = model.estimates, model.width
-    estimate, margin = estimates.estimate, standard_errors(model) * model.critical(level)[:, None]
+    estimate, margin = (
+        estimates.estimate,
+        standard_errors(model) * critical_value(level, model.test_df())[:, None],
+    )
     low, high = estimate - margin, estimate + margin
     if level == model.spec.level:
         low, high = (

@@ -21,8 +21,8 @@ from cloglog_cli.analysis.interpret.profiles import Measures, Profiles
 from cloglog_cli.analysis.interpret.risks import COMPLEX_STEP, difference
 from cloglog_cli.analysis.predictor import Linear
 from cloglog_cli.core.arrays import Floats, Ints, Mask, dot
+from cloglog_cli.core.columns import beside
 from cloglog_cli.core.errors import InputError, listing
-from cloglog_cli.core.tables import beside
 from cloglog_cli.data.dataset import Dataset
 from cloglog_cli.data.numbers import read_number
 from cloglog_cli.formula.expressions import Rows, degree

@@ -7,9 +7,9 @@ import numpy as np
 
 from cloglog_cli.analysis.predictor import Linear
 from cloglog_cli.core.arrays import Floats, Ints
-from cloglog_cli.core.tables import Columns, beside, text_column
-from cloglog_cli.model.description import rate_unit
+from cloglog_cli.core.columns import Columns, beside, text_column
 from cloglog_cli.model.fitted import Fitted
+from cloglog_cli.report.description import rate_unit
 
 MOST_SENTENCES = 24
 

@@ -7,14 +7,17 @@ import numpy as np
 from cloglog_cli.analysis.interpret.effects import Interval
 from cloglog_cli.analysis.predictor import Predictor, absent, for_every_group, usable_columns
 from cloglog_cli.core.arrays import Array, Floats, Mask
+from cloglog_cli.core.columns import Columns, free_name, text_column
 from cloglog_cli.core.errors import InputError, listing, unknown
-from cloglog_cli.core.tables import Columns, free_name, text_column
+from cloglog_cli.core.options import Settings
 from cloglog_cli.data.dataset import Column, Dataset
-from cloglog_cli.data.grid import Grid, Settings, parse_grid, typed_rows
+from cloglog_cli.data.grid import Grid, parse_grid, typed_rows
 from cloglog_cli.data.labels import Labels
 from cloglog_cli.data.layout import folded
 from cloglog_cli.formula.encoding import label_column
-from cloglog_cli.model.fitted import PERIOD, Fitted
+from cloglog_cli.frame.spec import PERIOD
+from cloglog_cli.inference.distributions import critical_value
+from cloglog_cli.model.fitted import Fitted
 
 MOST_PROFILE_CELLS = 20_000_000
 Measures = dict[str, Interval]
@@ -90,7 +93,7 @@ class Profiles:
         self.group = self.predictor.groups_of(self.dataset(self.first))
         if (self.group < 0).any():
             raise InputError("A group's label in --at is empty. Give one of the model's groups.")
-        self.critical = self.model.critical(self.level)[self.group]
+        self.critical = critical_value(self.level, self.model.test_df())[self.group]
 
     def about(self, rows: Mask, text: str) -> list[str]:
         """One note for the fitted groups that have any of these profiles."""

@@ -25,6 +25,7 @@ from cloglog_cli.data.reader import Data
 from cloglog_cli.data.source import ReadOptions
 from cloglog_cli.formula.design import Design, assemble, evaluate_variables
 from cloglog_cli.formula.encoding import label_column
+from cloglog_cli.inference.distributions import critical_value
 from cloglog_cli.links import adjustments
 from cloglog_cli.links.tails import Tail
 
@@ -105,7 +106,7 @@ def _slopes(predictor: Predictor, name: str, data: Dataset, group: Ints, averagi
     p = np.exp(event.log)
     density, bend = (
         vanishing_product(p, event.slope),
-        vanishing_product(p, event.bend + event.slope**2),
+        vanishing_product(p, event.second_derivative + event.slope**2),
     )
     loading = bend[:, None] * rate.value[:, None] * eta.loading + density[:, None] * rate.loading
     flat = np.isinf(eta.value) & np.isfinite(rate.value) & (np.abs(rate.value) < 1e50)
@@ -136,7 +137,7 @@ class _Measurer:
         profiles, predictor = self._profiles, self._predictor
         prediction = predictor.on_rows(data, profiles.group)
         ends = predictor.eta_limits(
-            prediction, profiles.level, profiles.model.critical(profiles.level)
+            prediction, profiles.level, critical_value(profiles.level, profiles.model.test_df())
         )
         inside = predictor.within_link(prediction.eta.value)
         tails = [

@@ -5,8 +5,8 @@ import numpy as np
 from cloglog_cli.core.arrays import Floats, Ints
 from cloglog_cli.core.errors import InputError
 from cloglog_cli.data.dataset import Dataset
-from cloglog_cli.formula.response import Response
-from cloglog_cli.model.fitted import PERIOD
+from cloglog_cli.frame.response import Response
+from cloglog_cli.frame.spec import PERIOD
 
 MOST_PERIODS = 50_000_000
 

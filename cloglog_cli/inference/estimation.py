@@ -1,60 +1,57 @@
 """Fit every group of rows, and gather the estimates."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from cloglog_cli.core import progress
 from cloglog_cli.core.arrays import Floats, Ints, Mask, first_appearance
-from cloglog_cli.core.distributions import chi_square_p, critical_value
 from cloglog_cli.core.threads import ordered_map
-from cloglog_cli.fitting import limits
 from cloglog_cli.fitting.collapse import collapse
 from cloglog_cli.fitting.controls import contradictions
-from cloglog_cli.fitting.covariance import model_root, sandwich_root
-from cloglog_cli.fitting.goodness import goodness, null_value
 from cloglog_cli.fitting.likelihood import Likelihood, Shape
 from cloglog_cli.fitting.maximum import Maximum, find_maximum, limit_of
 from cloglog_cli.fitting.stack import Batch, Stack, batches, whole
 from cloglog_cli.formula.design import Design
-from cloglog_cli.formula.response import Response
-from cloglog_cli.links.adjustments import Values
+from cloglog_cli.frame.response import Response
+from cloglog_cli.frame.spec import Spec
+from cloglog_cli.inference import parameter_limits as limits
+from cloglog_cli.inference.covariance import model_root, sandwich_root
+from cloglog_cli.inference.distributions import chi_square_p, critical_value
+from cloglog_cli.inference.goodness import goodness, null_value
+from cloglog_cli.links.adjustments import AdjustmentValues
 from cloglog_cli.model import estimates as status
-from cloglog_cli.model.estimates import Estimates, blank_estimates
-from cloglog_cli.model.spec import Spec
-
-CONTRADICTION = "The control rows contradict the model"
-_CONTROL_ADVICE = (
-    "For a natural response under a rising curve, add --floor estimate; "
-    "under a falling one, --ceiling estimate."
-)
-
-
-_NO_LIMIT = "This link has no such limit. Use another link, or remove the row."
+from cloglog_cli.model.estimates import Estimates, Failure, blank_estimates
 
 
 class Problem(NamedTuple):
     design: Design
     response: Response
-    adjustments: Values
+    adjustments: AdjustmentValues
     group: Ints
     hidden: Mask  # (groups, columns): levels that a group lacks
     intercept: bool
     clusters: Ints | None
-    place: Callable[[int], str]
 
 
-def fit_groups(problem: Problem, spec: Spec, with_null: bool = True) -> Estimates:
+class Estimation(NamedTuple):
+    estimates: Estimates
+    impossible_control: Ints  # (groups,) the first row at fault, or -1
+
+
+def fit_groups(problem: Problem, spec: Spec, with_null: bool = True) -> Estimation:
     groups, response = len(problem.hidden), problem.response
     everything = whole(problem.design, response.events, response.trials, problem.adjustments)
     result = blank_estimates(groups, problem.design.width + len(spec.estimated))
-    result.reason[:] = "No row is complete."
+    result.failure[:] = Failure.NO_ROWS
+    impossible_control = np.full(groups, -1)
     undetermined: dict[int, status.Undetermined] = {}
 
     def fit_batch(item: tuple[Batch, Stack]) -> tuple[Ints, Estimates]:
-        return item[0].groups, _StackFit(problem, spec, *item).estimates(with_null)
+        fit = _StackFit(problem, spec, *item)
+        impossible_control[item[0].groups] = fit.impossible_control
+        return item[0].groups, fit.estimates(with_null)
 
     progress.report("Fitting")
     done = 0
@@ -65,7 +62,7 @@ def fit_groups(problem: Problem, spec: Spec, with_null: bool = True) -> Estimate
         progress.report("Fitting", done := done + len(members), groups)
     if response.constant.strides[0]:
         result.log_likelihood[:] += np.bincount(problem.group, response.constant, groups)
-    return result._replace(undetermined=undetermined)
+    return Estimation(result._replace(undetermined=undetermined), impossible_control)
 
 
 class _StackFit:
@@ -79,17 +76,11 @@ class _StackFit:
     def _without_contradictions(self, stack: Stack) -> Stack:
         """A group with an impossible control row fails. Its neighbours in the stack go on."""
         faulty = contradictions(stack, self._shape)
-        for group in np.flatnonzero(faulty.any(axis=1)):
-            at = int(faulty[group].argmax())
-            place = self._problem.place(
-                at if self._batch.rows is None else self._batch.rows[group, at]
-            )
-            advice = _CONTROL_ADVICE if np.isinf(self._shape.link.domain).any() else _NO_LIMIT
-            self._result.reason[group] = (
-                f"{CONTRADICTION}: at {place} a term is infinite, as log(0) is, so the row lies at "
-                f"the curve's limit, where {stack.events[group, at]:g} events in "
-                f"{stack.trials[group, at]:g} cannot happen. {advice}"
-            )
+        first = faulty.argmax(axis=1)
+        if self._batch.rows is not None:
+            first = self._batch.rows[np.arange(stack.groups), first]
+        self.impossible_control = np.where(faulty.any(axis=1), first, -1)
+        self._result.failure[faulty.any(axis=1)] = Failure.IMPOSSIBLE_CONTROL
         if not faulty.any():
             return stack
         return stack._replace(events=stack.events * ~faulty, trials=stack.trials * ~faulty)
@@ -129,7 +120,7 @@ class _StackFit:
             )
         blank = blank_estimates(1, result.point.shape[1])
         for name, array in result.arrays().items():
-            if name not in ("reason", "rows"):
+            if name not in ("failure", "rows"):
                 array[failed] = getattr(blank, name)
         return result._replace(
             undetermined={at: value for at, value in undetermined.items() if not failed[at]}
@@ -207,13 +198,10 @@ class _StackFit:
         )
         result.status[list(maximum.runaways)] = status.SEPARATED
         faults = {
-            f"No coefficients make every row's outcome possible under the {self._spec.link} link. "
-            "Check the offset, or add an intercept.": np.isinf(maximum.value),
-            "The search did not reach a maximum. Try fewer terms, or --firth.": ~maximum.reached,
-            f"{CONTRADICTION}: the other rows do not slope towards them. {_CONTROL_ADVICE}": (
-                maximum.level & (not self._shape.estimated)
-            ),
+            Failure.INFEASIBLE: np.isinf(maximum.value),
+            Failure.NO_MAXIMUM: ~maximum.reached,
+            Failure.SLOPES_FROM_CONTROLS: maximum.level & (not self._shape.estimated),
         }
-        for reason, applies in faults.items():
-            result.reason[applies & ~result.reason.astype(bool)] = reason
-        return result.reason.astype(bool)
+        for failure, applies in faults.items():
+            result.failure[applies & (result.failure == Failure.NONE)] = failure
+        return result.failure != Failure.NONE

@@ -3,9 +3,9 @@
 import numpy as np
 
 from cloglog_cli.core.arrays import Floats, Mask, norm, times
-from cloglog_cli.core.cones import Cone, distinct_rows
 from cloglog_cli.fitting.maximum import Maximum
 from cloglog_cli.fitting.profile import upper_limits
+from cloglog_cli.fitting.separation.cones import Cone, distinct_rows
 from cloglog_cli.model.estimates import Undetermined
 
 _MOST_CELLS = 100

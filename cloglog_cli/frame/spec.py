@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from cloglog_cli.core.errors import InputError, choose, listing
-from cloglog_cli.data.grid import Settings, assignments
+from cloglog_cli.core.options import Settings, assignments
 from cloglog_cli.links import adjustments as adjusting
 from cloglog_cli.links.families import FAMILIES, Family
 from cloglog_cli.links.registry import Link
 
+PERIOD = "period"  # the column that --duration makes
 COVARIANCES = ("expected", "observed", "robust")
 INTERVALS = ("both", "wald", "profile", "none")
 

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cloglog_cli.analysis.periods import to_periods
 from cloglog_cli.core.arrays import Floats, Ints, Mask, first_appearance
+from cloglog_cli.core.columns import Columns, text_column
 from cloglog_cli.core.errors import InputError, counted, listing, unknown
-from cloglog_cli.core.tables import Columns, text_column
 from cloglog_cli.data.dataset import Dataset
 from cloglog_cli.data.labels import Labels, are_identifiers
 from cloglog_cli.data.layout import folded
@@ -16,12 +15,12 @@ from cloglog_cli.data.reader import Data, open_source, read_whole
 from cloglog_cli.data.source import ReadOptions
 from cloglog_cli.formula import expressions
 from cloglog_cli.formula.encoding import is_factor, label_column
-from cloglog_cli.formula.response import Response, ResponseReader, check_response
 from cloglog_cli.formula.syntax import Node, parse_formula
 from cloglog_cli.formula.terms import Terms, expand
+from cloglog_cli.frame.periods import to_periods
+from cloglog_cli.frame.response import Response, ResponseReader, check_response
+from cloglog_cli.frame.spec import PERIOD, Spec
 from cloglog_cli.links import adjustments
-from cloglog_cli.model.fitted import PERIOD
-from cloglog_cli.model.spec import Spec
 
 
 class Sample(NamedTuple):

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cloglog_cli.core.arrays import Floats, Ints, Mask, vanishing_product
-from cloglog_cli.core.distributions import log_factorial
 from cloglog_cli.core.errors import InputError, listing, unknown
 from cloglog_cli.data.dataset import Dataset
 from cloglog_cli.data.labels import Labels, match_levels
 from cloglog_cli.data.numbers import Spelling
 from cloglog_cli.formula.expressions import Rows, check_expression, is_logical
 from cloglog_cli.formula.syntax import Node
+from cloglog_cli.links.special_functions import log_factorial
 
 _ANSWERS = {"yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0}
 

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from cloglog_cli.core.errors import InputError
-from cloglog_cli.core.tables import Report
 from cloglog_cli.core.threads import computing
 from cloglog_cli.data.source import ReadOptions
 from cloglog_cli.output.files import check_destinations, write_whole
 from cloglog_cli.output.formats import pick_format, render
 from cloglog_cli.output.style import Style
+from cloglog_cli.report.tables import Report
 
 if TYPE_CHECKING:
-    from cloglog_cli.core.figures import Figure
+    from cloglog_cli.report.figures import Figure
 
 
 Given = Mapping[str, Any]  # every option's value, by name
@@ -81,10 +81,10 @@ class Session:
     def read_options(self) -> ReadOptions:
         given = self._given
         return ReadOptions(
-            given["delimiter"],
-            given["decimal"],
-            given["encoding"],
-            tuple(text.strip() for text in given["na"] or ()),
+            delimiter=given["delimiter"],
+            decimal=given["decimal"],
+            encoding=given["encoding"],
+            na=tuple(text.strip() for text in given["na"] or ()),
         )
 
     def values(self, *names: str) -> dict[str, Any]:

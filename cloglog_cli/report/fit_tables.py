@@ -3,8 +3,8 @@
 import numpy as np
 
 from cloglog_cli.core.arrays import Array, Floats, Mask, norm
-from cloglog_cli.core.distributions import two_sided_p
-from cloglog_cli.core.tables import Columns
+from cloglog_cli.core.columns import Columns
+from cloglog_cli.inference.distributions import critical_value, two_sided_p
 from cloglog_cli.model.fitted import Fitted
 
 
@@ -18,7 +18,7 @@ def coefficient_table(model: Fitted) -> Columns:
     estimates, terms = model.estimates, model.terms()
     estimate, error = estimates.estimate, standard_errors(model)
     statistic = np.where(error > 0, estimate / error, np.nan)
-    margin = error * model.critical(model.spec.level)[:, None]
+    margin = error * critical_value(model.spec.level, model.test_df())[:, None]
     if model.spec.intervals not in ("both", "wald"):
         margin = margin * np.nan
     figures = {

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cloglog_cli.core.arrays import Floats, Ints, Mask, diagonal, norm
-from cloglog_cli.core.cones import Cone, distinct_rows, strictly_satisfiable
 from cloglog_cli.core.linear import inverse_root
 from cloglog_cli.fitting.basis import whiten
 from cloglog_cli.fitting.controls import possible_at
 from cloglog_cli.fitting.likelihood import Likelihood
 from cloglog_cli.fitting.matrix import Parts, Tile
+from cloglog_cli.fitting.separation.cones import Cone, distinct_rows, strictly_satisfiable
 
 
 class Runaway(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cloglog_cli.core.arrays import Floats
-from cloglog_cli.core.distributions import normal_quantile, normal_tail
+from cloglog_cli.links.special_functions import normal_quantile, normal_tail
 from cloglog_cli.links.tails import Tail, Tails, log_given_complement, one_minus_exp
 
 
@@ -64,12 +64,12 @@ def _mend_far(
         for sign, small, large in ((-1, *tails), (1, *tails.swapped())):
             if (far := sign * eta > beyond).any():
                 exact = lower_tail(sign * eta[far])
-                small.log[far], small.slope[far], small.bend[far] = (
+                small.log[far], small.slope[far], small.second_derivative[far] = (
                     exact.log,
                     -sign * exact.slope,
-                    exact.bend,
+                    exact.second_derivative,
                 )
-                large.bend[np.isinf(eta) & far] = 0.0
+                large.second_derivative[np.isinf(eta) & far] = 0.0
     return tails
 
 

@@ -1,9 +1,9 @@
 """A model in words, for the top of a table."""
 
 from cloglog_cli.core.errors import listing
+from cloglog_cli.frame.spec import Spec
 from cloglog_cli.links.adjustments import ESTIMATE
 from cloglog_cli.model.fitted import Fitted
-from cloglog_cli.model.spec import Spec
 
 
 def adjustments_in_words(spec: Spec) -> str:

@@ -1,0 +1,1 @@
+"""Whether a likelihood peaks at infinity, and in which directions."""

@@ -1,0 +1,1 @@
+"""Estimands, intervals, covariances and tests: numbers, and no prose."""

@@ -1,0 +1,1 @@
+"""Tables, notes, sentences and figures as data. Knows nothing of formats or terminals."""
