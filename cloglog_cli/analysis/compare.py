@@ -1,9 +1,9 @@
 """Models side by side on the same rows, and tests between those that are nested."""
 
-import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import permutations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,14 +12,13 @@ from cloglog_cli.analysis.fit_notes import OVERDISPERSED
 from cloglog_cli.analysis.nesting import TrialRows, freed_bounds, spans_within
 from cloglog_cli.core.arrays import Floats, Mask
 from cloglog_cli.core.columns import Columns, joined
-from cloglog_cli.core.errors import InputError, choose
+from cloglog_cli.core.errors import InputError
 from cloglog_cli.data.reader import Data
 from cloglog_cli.data.source import ReadOptions
 from cloglog_cli.formula.terms import Term, label
 from cloglog_cli.frame.model_frame import Sample, read_sample
-from cloglog_cli.frame.spec import make_spec
+from cloglog_cli.frame.spec import Spec
 from cloglog_cli.inference.distributions import chi_square_p, f_p
-from cloglog_cli.links.families import FAMILIES
 from cloglog_cli.model.estimates import FAILED
 from cloglog_cli.model.fitted import Fitted
 from cloglog_cli.report.description import adjustments_in_words, model_facts
@@ -50,32 +49,23 @@ class Comparison(NamedTuple):
         ]
 
 
-def are_saved_models(inputs: Sequence[str]) -> bool:
-    """As opposed to data followed by formulas."""
-    return inputs[0].lower().endswith(".json") or (
-        len(inputs) > 1 and all(os.path.exists(path) or path == "-" for path in inputs[1:])
-    )
-
-
 def fit_all(
     data: Data,
     formulas: Sequence[str],
     links: Sequence[str],
     options: ReadOptions,
-    **model_options: Any,
+    spec: Spec,
 ) -> Comparison:
     formulas = list(dict.fromkeys(formulas))
     if not formulas:
         raise InputError("Give a formula after the data file, or two or more saved models.")
-    family = FAMILIES[choose("family", model_options.get("family", "binomial"), FAMILIES)]
+    family = spec.distribution
     links = [part for link in links for part in ([link] if "(" in link else link.split(","))]
     if not links:
         links = list(
             USUAL_LINKS if len(formulas) == 1 and not family.counts else [next(iter(family.links))]
         )
-    specs = [
-        make_spec(link=link, intervals="none", **model_options) for link in dict.fromkeys(links)
-    ]
+    specs = [replace(spec, link=link, intervals="none").resolved() for link in dict.fromkeys(links)]
     sample = read_sample(data, formulas, specs, options)
     models = []
     for formula, terms in zip(formulas, sample.terms, strict=True):

@@ -11,7 +11,7 @@ from cloglog_cli.fitting.basis import whiten
 from cloglog_cli.fitting.stack import batches, whole
 from cloglog_cli.formula.design import Design, Slot, build, evaluate_variables, undefined_rows
 from cloglog_cli.formula.encoding import label_column
-from cloglog_cli.links.adjustments import ESTIMATE, NAMES
+from cloglog_cli.links.adjustments import ADJUSTMENTS, ESTIMATE
 from cloglog_cli.model.fitted import Fitted
 
 _BOUNDS = {"floor": 0.0, "ceiling": 1.0}
@@ -27,7 +27,7 @@ def freed_bounds(smaller: Fitted, larger: Fitted) -> int | None:
     if smaller.spec.link != larger.spec.link or smaller.spec.firth or larger.spec.firth:
         return None
     freed = 0
-    for name in NAMES:
+    for name in ADJUSTMENTS:
         neutral = _BOUNDS.get(name, 1.0)
         inner, outer = (model.spec.adjustments.get(name, neutral) for model in (smaller, larger))
         if inner != outer and (outer != ESTIMATE or isinstance(inner, str)):

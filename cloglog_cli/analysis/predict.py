@@ -21,7 +21,7 @@ from cloglog_cli.data.reader import Data, Source, open_source
 from cloglog_cli.data.source import ReadOptions
 from cloglog_cli.formula.syntax import Node, parse_expression
 from cloglog_cli.frame.model_frame import text_columns
-from cloglog_cli.frame.spec import PERIOD, checked_level
+from cloglog_cli.frame.spec import PERIOD
 from cloglog_cli.links import adjustments
 from cloglog_cli.model.fitted import Fitted
 from cloglog_cli.report.description import model_facts, rate_unit
@@ -76,7 +76,7 @@ def predict(
             *model.groups,
             *model.encoding.terms.columns(),
         }
-    rows = RowPredictor(Predictor(model, every_group), checked_level(level), bool(period), response)
+    rows = RowPredictor(Predictor(model, every_group), level, bool(period), response)
 
     def work(batch: Dataset) -> tuple[Table, Counter[str]]:
         typed = {name: batch.numbers(name) for name in names if name in numeric}

@@ -1,1 +1,1 @@
-"""One file per command, shared options and one error boundary."""
+"""The command line: a thin front on commands/, with one error boundary."""

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from cloglog_cli import __version__
+from cloglog_cli.cli.parameters import typer_command
 from cloglog_cli.links.registry import LINKS
 
 COMMANDS = ("convert", "fit", "predict", "interpret", "compare")
@@ -57,10 +58,11 @@ def build_app(commands: Sequence[str] = COMMANDS) -> typer.Typer:
     )
     app.callback()(_group)
     for name in commands:
-        module = importlib.import_module(f"cloglog_cli.cli.{name}")
-        app.command(name, short_help=module.__doc__, no_args_is_help=name != "convert")(
-            getattr(module, name)
+        module = importlib.import_module(f"cloglog_cli.commands.{name}")
+        register = app.command(
+            name, help=module.HELP, short_help=module.__doc__, no_args_is_help=name != "convert"
         )
+        register(typer_command(module.Request, module.run))
     return app
 
 

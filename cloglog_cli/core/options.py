@@ -5,7 +5,7 @@ two interfaces cannot drift apart.
 """
 
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import field, fields
 from functools import cache
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -60,14 +60,17 @@ def whole_number(given: Any, flag: str) -> int:
     return int(value)
 
 
+def confidence_level(given: Any, flag: str) -> float:
+    level = number(given, flag)
+    if not 1e-3 <= level < 1:
+        raise InputError(f"{flag} is {level:g}; it must be between 0 and 1, as in {flag} 0.95.")
+    return level
+
+
 def switch(given: Any, flag: str) -> bool:
     if one_value(given, flag) not in (True, False):
         raise InputError(f"{flag} is '{given}'; it must be True or False.")
     return bool(given)
-
-
-def one_of(kind: str, choices: Collection[str]) -> Reader:
-    return lambda given, flag: choose(kind, text(given, flag), choices)
 
 
 def assignments(given: Settings, flag: str) -> dict[str, object]:
@@ -98,6 +101,15 @@ class Option(NamedTuple):
     hidden: bool = False
 
 
+class Argument(NamedTuple):
+    """A positional argument. Python passes it as it is: a DataFrame or a model, say."""
+
+    metavar: str
+    help: str
+    required: bool = True
+    variadic: bool = False
+
+
 class _Group(NamedTuple):
     declaring: type
     only: Collection[str]
@@ -116,7 +128,31 @@ def option(
     if metavar is None:
         read, default = switch, False
     declared = Option(metavar, help, read, **details)
+    if isinstance(default, Hashable):
+        return field(default=default, metadata={"declared": declared})
     return field(default_factory=lambda: default, metadata={"declared": declared})
+
+
+def argument(metavar: str, help: str, **details: bool) -> Any:
+    return field(default=None, metadata={"argument": Argument(metavar, help, **details)})
+
+
+def arguments_of(declaring: Any) -> Mapping[str, Argument]:
+    declared = ((each.name, each.metadata.get("argument")) for each in fields(declaring))
+    return {name: each for name, each in declared if each is not None}
+
+
+def choice(
+    metavar: str, help: str, kind: str, choices: Collection[str], default: Any = None
+) -> Any:
+    """A field that is one option with a few possible values, in any letter case."""
+    return option(
+        metavar,
+        help,
+        lambda given, flag: choose(kind, text(given, flag), choices),
+        default=default,
+        choices=choices,
+    )
 
 
 def option_table(members: Mapping[str, Option]) -> Any:

@@ -1,17 +1,17 @@
 """Work spread over threads, with results in a fixed order so that sums repeat exactly."""
 
+import importlib
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain, islice
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-
-from cloglog_cli.core.errors import InputError
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
@@ -27,8 +27,6 @@ _threads: ContextVar[int] = ContextVar("threads", default=1)
 @contextmanager
 def computing(threads: int | None = None) -> Iterator[None]:
     """The setting for all numerical work. Infinities are values here, so NumPy stays quiet."""
-    if threads is not None and threads < 1:
-        raise InputError(f"--threads is {threads}; it must be 1 or more.")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     token = _threads.set(threads or min(cores or 1, MOST_THREADS))
     np.empty(_LARGE_BYTES, np.uint8)  # once glibc has freed this, it reuses smaller blocks
@@ -37,6 +35,24 @@ def computing(threads: int | None = None) -> Iterator[None]:
             yield
     finally:
         _threads.reset(token)
+
+
+def one_blas_thread(strictly: bool) -> AbstractContextManager[object]:
+    """Our own threads share out the rows, and BLAS threads would only compete with them.
+
+    A limit reaches only the libraries that are loaded, so `strictly` loads SciPy's first.
+    """
+    if strictly:
+        importlib.import_module("scipy.linalg")
+    return _loaded_libraries(len(sys.modules)).limit(limits=1, user_api="blas")
+
+
+@lru_cache(maxsize=1)
+def _loaded_libraries(modules: int) -> Any:
+    """Finding them takes longer than a small fit, and only an import can add one."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 @cache

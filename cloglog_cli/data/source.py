@@ -93,6 +93,10 @@ def blocks(path: str, encoding: str | None = None) -> Iterator[bytes]:
             yield block
 
 
+def has_terminal_input() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
 def has_piped_input() -> bool:
     """Whether standard input is a pipe or a file, and not a terminal or nothing."""
     try:

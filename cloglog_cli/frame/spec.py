@@ -1,34 +1,97 @@
-"""What was asked for: the checked options of a fit."""
+"""The options that define a fit. A model file holds them as they stand here."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
-from cloglog_cli.core.errors import InputError, choose, listing
-from cloglog_cli.core.options import Settings, assignments
+from cloglog_cli.core.errors import InputError, listing
+from cloglog_cli.core.options import (
+    Settings,
+    assignments,
+    choice,
+    confidence_level,
+    names,
+    number,
+    option,
+    option_table,
+    text,
+)
 from cloglog_cli.links import adjustments as adjusting
 from cloglog_cli.links.families import FAMILIES, Family
-from cloglog_cli.links.registry import Link
+from cloglog_cli.links.registry import LINKS, Link
 
 PERIOD = "period"  # the column that --duration makes
-COVARIANCES = ("expected", "observed", "robust")
-INTERVALS = ("both", "wald", "profile", "none")
 
 
-class Spec(NamedTuple):
-    link: str = "cloglog"
-    family: str = "binomial"
-    adjustments: Mapping[str, float | str] = {}
-    event: str | None = None
-    weights: str | None = None
-    reference: Mapping[str, str] = {}
-    duration: str | None = None
-    by: tuple[str, ...] = ()
-    firth: bool = False
-    heterogeneity: float | None = None
-    covariance: str = "expected"
-    cluster: str | None = None
-    intervals: str = "both"
-    level: float = 0.95
+def level_option() -> Any:
+    return option("P", "The confidence level (default 0.95).", confidence_level, default=0.95)
+
+
+def _references(given: Settings, flag: str) -> dict[str, str]:
+    return {name: str(level) for name, level in assignments(given, flag).items()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spec:
+    """Defaults that depend on other options are empty until `resolved` fills them in."""
+
+    link: str = option(
+        "LINK",
+        "The link (default cloglog; log for Poisson). 'cloglog --help' lists them.",
+        default="",
+        choices=LINKS,
+    )
+    family: str = choice(
+        "NAME",
+        "binomial (default), quasibinomial, poisson or quasipoisson.",
+        "family",
+        FAMILIES,
+        default="binomial",
+    )
+    intervals: str = choice(
+        "KIND",
+        "both (default), wald, profile or none.",
+        "kind of interval",
+        ("both", "wald", "profile", "none"),
+        default="both",
+    )
+    level: float = level_option()
+    event: str | None = option(
+        "LABEL",
+        "Which label of the response is the event.",
+        lambda given, flag: text(given, flag).strip(),
+    )
+    weights: str | None = option("COLUMN", "Prior weights; for a proportion, its trials.")
+    reference: Mapping[str, str] = option(
+        "COLUMN=LEVEL",
+        "A factor's reference level. Repeatable.",
+        _references,
+        default={},
+        repeatable=True,
+    )
+    duration: str | None = option(
+        "COLUMN",
+        "Discrete-time survival: each row was followed for this many periods. The formula may "
+        f"use '{PERIOD}'.",
+    )
+    by: tuple[str, ...] = option(
+        "COLUMN[,COLUMN]", "One fit for each group.", names, default=(), repeatable=True
+    )
+    firth: bool = option(None, "Firth's penalty, which keeps estimates finite under separation.")
+    heterogeneity: float | None = option(
+        "P", "Scale the errors by Pearson/df if the lack-of-fit p-value is below P.", number
+    )
+    covariance: str = choice(
+        "KIND",
+        "expected (default), observed (default with an estimated asymptote) or robust.",
+        "covariance",
+        ("expected", "observed", "robust"),
+        default="",
+    )
+    cluster: str | None = option(
+        "COLUMN", "Robust errors for rows that are correlated within this column."
+    )
+    adjustments: adjusting.Adjustments = option_table(adjusting.OPTIONS)
 
     @property
     def distribution(self) -> Family:
@@ -46,53 +109,16 @@ class Spec(NamedTuple):
     def wants_profile(self) -> bool:
         return self.intervals in ("both", "profile") and self.covariance != "robust"
 
-
-def checked_level(level: float) -> float:
-    if not 1e-3 <= level < 1:
-        raise InputError(f"--level is {level:g}; it must be between 0 and 1, as in --level 0.95.")
-    return float(level)
-
-
-def make_spec(
-    *,
-    link: str | None = None,
-    family: str = "binomial",
-    event: object = None,
-    weights: str | None = None,
-    reference: Settings = None,
-    duration: str | None = None,
-    by: str | Sequence[str] | None = None,
-    firth: bool = False,
-    heterogeneity: float | None = None,
-    covariance: str | None = None,
-    cluster: str | None = None,
-    intervals: str = "both",
-    level: float = 0.95,
-    **adjustments: float | str | None,
-) -> Spec:
-    """The spec for these options, under the names that the commands and Python share."""
-    distribution = FAMILIES[choose("family", family, FAMILIES)]
-    base, resolved = adjusting.resolve(link or next(iter(distribution.links)), adjustments)
-    default = "robust" if cluster else "observed" if adjusting.estimated(resolved) else "expected"
-    groups = [by] if isinstance(by, str) else list(by or ())
-    spec = Spec(
-        base,
-        distribution.name,
-        resolved,
-        None if event is None else str(event).strip(),
-        weights,
-        {name: str(value) for name, value in assignments(reference, "--reference").items()},
-        duration,
-        tuple(dict.fromkeys(name.strip() for names in groups for name in names.split(","))),
-        bool(firth),
-        heterogeneity,
-        choose("covariance", covariance or default, COVARIANCES),
-        cluster,
-        choose("kind of interval", intervals, INTERVALS),
-        checked_level(level),
-    )
-    check_spec(spec)
-    return spec
+    def resolved(self) -> "Spec":
+        """With every default filled in and any shorthand link spelt out; checked."""
+        link, adjustments = adjusting.resolve(
+            self.link or next(iter(self.distribution.links)), self.adjustments
+        )
+        usual = "observed" if adjusting.estimated(adjustments) else "expected"
+        covariance = self.covariance or ("robust" if self.cluster else usual)
+        spec = replace(self, link=link, adjustments=adjustments, covariance=covariance)
+        check_spec(spec)
+        return spec
 
 
 def check_spec(spec: Spec) -> None:

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable, Mapping
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from cloglog_cli.core.arrays import Floats, Mask
 from cloglog_cli.core.errors import InputError, unknown
+from cloglog_cli.core.options import Option, flag_of, one_value
 from cloglog_cli.links.registry import LINKS, SHORTHANDS
 
 ESTIMATE = "estimate"
@@ -17,19 +18,89 @@ POWERS = frozenset({"survival_exposure", "pool_size"})  # these leave the range 
 Adjustments: TypeAlias = Mapping[str, float | str]  # a number, a column's name or ESTIMATE
 AdjustmentValues: TypeAlias = Mapping[str, Floats | float]
 
-_RANGES: dict[str, tuple[str, Callable[[Floats], Mask]]] = {
-    "survival_exposure": ("above 0", lambda value: (value > 0) & (value < np.inf)),
-    "pool_size": ("above 0", lambda value: (value > 0) & (value < np.inf)),
-    "floor": ("at least 0 and below 1", lambda value: (value >= 0) & (value < 1)),
-    "ceiling": ("above 0 and at most 1", lambda value: (value > 0) & (value <= 1)),
-    "sensitivity": ("above 0 and at most 1", lambda value: (value > 0) & (value <= 1)),
-    "specificity": ("above 0 and at most 1", lambda value: (value > 0) & (value <= 1)),
+
+class Adjustment(NamedTuple):
+    metavar: str
+    help: str
+    rule: str  # the values that it may take, in words
+    allows: Callable[[Floats], Mask]
+    neutral: float  # the value at which it changes nothing
+    meaning: str  # of the base probability, which it sets apart from the observed one
+
+
+def _positive(value: Floats) -> Mask:
+    return (value > 0) & (value < np.inf)
+
+
+def _positive_share(value: Floats) -> Mask:
+    return (value > 0) & (value <= 1)
+
+
+_TRUE_STATE = "that of the true state, not of the test's result"
+ADJUSTMENTS = {
+    "survival_exposure": Adjustment(
+        "T",
+        "Survival over T time units: p becomes p^T. With data, each adjustment is a number or a "
+        "column.",
+        "above 0",
+        _positive,
+        neutral=1.0,
+        meaning="that of surviving one unit of exposure time",
+    ),
+    "pool_size": Adjustment(
+        "M",
+        "A pool of M is positive if any member is: 1 - (1 - p)^M.",
+        "above 0",
+        _positive,
+        neutral=1.0,
+        meaning="the chance that one member of a pool is positive",
+    ),
+    "floor": Adjustment(
+        "P",
+        "The natural response; with data, also 'estimate'.",
+        "at least 0 and below 1",
+        lambda value: (value >= 0) & (value < 1),
+        neutral=0.0,
+        meaning="that of a response beyond the natural one (the floor)",
+    ),
+    "ceiling": Adjustment(
+        "P",
+        "The highest response; with data, also 'estimate'.",
+        "above 0 and at most 1",
+        _positive_share,
+        neutral=1.0,
+        meaning="that among those able to respond (the ceiling)",
+    ),
+    "sensitivity": Adjustment(
+        "P",
+        "The sensitivity of an imperfect test.",
+        "above 0 and at most 1",
+        _positive_share,
+        neutral=1.0,
+        meaning=_TRUE_STATE,
+    ),
+    "specificity": Adjustment(
+        "P",
+        "Its specificity.",
+        "above 0 and at most 1",
+        _positive_share,
+        neutral=1.0,
+        meaning=_TRUE_STATE,
+    ),
 }
-NAMES = tuple(_RANGES)
 
 
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+def _refuse_exposure(given: object, flag: str) -> None:
+    raise InputError(
+        f"--exposure could mean two different models. For a rate, add offset(log({given})) "
+        f"to the formula. For survival over that time, use --survival-exposure {given}."
+    )
+
+
+OPTIONS = {
+    **{name: Option(each.metavar, each.help, one_value) for name, each in ADJUSTMENTS.items()},
+    "exposure": Option("T", "", _refuse_exposure, hidden=True),
+}
 
 
 def estimated(adjustments: Adjustments) -> tuple[str, ...]:
@@ -61,38 +132,31 @@ def on_rows(
 
 def resolve(link: str, given: Mapping[str, float | str | None]) -> tuple[str, Adjustments]:
     """The base link's name and the checked adjustments, with any shorthand spelt out."""
-    if (exposure := given.get("exposure")) is not None:
-        raise InputError(
-            f"--exposure could mean two different models. For a rate, add offset(log({exposure})) "
-            f"to the formula. For survival over that time, use --survival-exposure {exposure}."
-        )
-    if strangers := given.keys() - {*NAMES, "exposure"}:
-        raise TypeError(f"unexpected keyword argument '{min(strangers)}'")
     found = {name: _value(name, value) for name, value in given.items() if value is not None}
     call = re.fullmatch(r"\s*([^()]*?)\s*(?:\((.*)\))?\s*", link)
     base = call[1].lower() if call else link
     if call and base in SHORTHANDS:
         for name, value in _shorthand(base, call[2] or "").items():
             if name in found:
-                raise InputError(f"--link {link} already sets {flag(name)}. Give it once.")
+                raise InputError(f"--link {link} already sets {flag_of(name)}. Give it once.")
             found[name] = value
         base = "logit"
     elif base not in LINKS or (call and call[2] is not None):
         raise unknown("link", link, [*LINKS, *SHORTHANDS])
     check(numbers(found))
-    return base, {name: found[name] for name in NAMES if name in found}
+    return base, {name: found[name] for name in ADJUSTMENTS if name in found}
 
 
 def _value(name: str, given: float | str) -> float | str:
     text = str(given).strip()
     if text.lower() == ESTIMATE:
         if name not in ASYMPTOTES:
-            raise InputError(f"{flag(name)} cannot be estimated. Give a number or a column.")
+            raise InputError(f"{flag_of(name)} cannot be estimated. Give a number or a column.")
         return ESTIMATE
     if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?%?", text):
         return float(text[:-1]) / 100 if text.endswith("%") else float(text)
     if not isinstance(given, str):
-        raise InputError(f"{flag(name)} is {given}; it must be {_RANGES[name][0]}.")
+        raise InputError(f"{flag_of(name)} is {given}; it must be {ADJUSTMENTS[name].rule}.")
     return text
 
 
@@ -122,8 +186,8 @@ def check(values: AdjustmentValues, place: Callable[[int], str] = lambda _: "") 
             raise InputError(f"{what} is {np.ravel(value)[faults[0]]:g}{where}; it must be {rule}.")
 
     for name, value in values.items():
-        rule, holds = _RANGES[name]
-        require(flag(name), value, rule, holds(np.asarray(value)))
+        adjustment = ADJUSTMENTS[name]
+        require(flag_of(name), value, adjustment.rule, adjustment.allows(np.asarray(value)))
     gap = values.get("ceiling", 1.0) - values.get("floor", 0.0)
     require("--ceiling minus --floor", gap, "above 0", gap > 0)
     total = values.get("sensitivity", 1.0) + values.get("specificity", 1.0)

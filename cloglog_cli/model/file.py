@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -77,7 +78,7 @@ def members(model: Fitted, tables: Mapping[str, Columns]) -> dict[str, Any]:
         "formula": model.formula,
         "response": model.response,
         "event": model.event,
-        "options": {**model.spec._asdict(), "by": list(model.spec.by)},
+        "options": {**asdict(model.spec), "by": list(model.spec.by)},
         "intercept": encoding.terms.intercept,
         "terms": [[str(variable) for variable in term] for term in encoding.terms.terms],
         "offsets": [str(offset) for offset in encoding.terms.offsets],

@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from cloglog_cli.output.rounding import printable, rounded
+from cloglog_cli.output.rounding import rounded
+from cloglog_cli.output.style import printable
 from cloglog_cli.report.tables import Table
 
 _LATEX = {mark: "\\" + mark for mark in "&%$#_{}"} | {

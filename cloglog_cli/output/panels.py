@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from cloglog_cli.output.rounding import printable, rounded
-from cloglog_cli.output.style import Style
+from cloglog_cli.output.rounding import rounded
+from cloglog_cli.output.style import Style, printable
 from cloglog_cli.report.tables import Table
 
 WORDS = {

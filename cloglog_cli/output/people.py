@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from cloglog_cli.output.panels import WORDS, table_lines
-from cloglog_cli.output.rounding import printable, rounded
-from cloglog_cli.output.style import Style
+from cloglog_cli.output.rounding import rounded
+from cloglog_cli.output.style import Style, printable
 from cloglog_cli.report.tables import Report, Table
 
 _STATUS_COLOURS = {"converged": "green", "failed": "red"}
@@ -41,6 +41,7 @@ def _summary(table: Table, style: Style) -> list[str]:
 
 def for_people(report: Report, tables: Sequence[str], style: Style) -> Iterator[bytes]:
     lines = _facts(report.facts, style)
+    style = style._replace(digits=report.digits)
     for name in tables:
         for table in report.tables[name]:
             if name == "summary" and table.shown[0] == "status":

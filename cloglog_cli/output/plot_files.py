@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
 from cloglog_cli.core.arrays import Floats
-from cloglog_cli.output.rounding import printable
+from cloglog_cli.output.style import printable
 from cloglog_cli.report.figures import CurveFigure, Figure, ForestFigure, ForestPanel
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart, and three more.

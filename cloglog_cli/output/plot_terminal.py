@@ -8,8 +8,7 @@ import numpy as np
 import plotext
 
 from cloglog_cli.core.arrays import Floats
-from cloglog_cli.output.rounding import printable
-from cloglog_cli.output.style import Style
+from cloglog_cli.output.style import Style, printable
 from cloglog_cli.report.figures import CurveFigure, Figure, ForestPanel
 
 _COLOURS = ("blue+", "red+", "green+", "magenta+", "orange+", "cyan+")

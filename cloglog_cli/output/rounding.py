@@ -6,6 +6,7 @@ import numpy as np
 
 from cloglog_cli.core.arrays import Floats
 from cloglog_cli.core.columns import Columns
+from cloglog_cli.output.style import printable
 from cloglog_cli.report.tables import Table
 
 _FIXED = dict.fromkeys(["statistic", "log_likelihood", "aic", "aicc", "bic", "delta_aic"], 2) | {
@@ -13,14 +14,6 @@ _FIXED = dict.fromkeys(["statistic", "log_likelihood", "aic", "aicc", "bic", "de
 }
 _P_VALUES = ("p_value", "lack_of_fit_p")
 _ON_ONE_SCALE = ("estimate", "std_error", "wald_low", "wald_high", "profile_low", "profile_high")
-_UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
-
-
-def printable(text: str) -> str:
-    """Control characters spelt out, so that a label cannot drive the terminal."""
-    if text.isprintable():
-        return text
-    return re.sub(_UNPRINTABLE, lambda match: ascii(match[0])[1:-1], text)
 
 
 def _decimals(sizes: Floats, digits: int) -> Floats:

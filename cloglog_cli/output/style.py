@@ -3,6 +3,15 @@
 import re
 from typing import NamedTuple
 
+_UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+
+
+def printable(text: str) -> str:
+    """Control characters spelt out, so that a label cannot drive the terminal."""
+    if text.isprintable():
+        return text
+    return re.sub(_UNPRINTABLE, lambda match: ascii(match[0])[1:-1], text)
+
 
 class Style(NamedTuple):
     width: int | None = None  # unlimited

@@ -31,10 +31,11 @@ class Table(NamedTuple):
 class Report(NamedTuple):
     """Each table comes in pieces, which may be lazy: notes are complete once they are read."""
 
-    tables: dict[str, Iterable[Table]]
+    tables: Mapping[str, Iterable[Table]]
     notes: list[str]
     facts: Sequence[tuple[str, str]] = ()  # for people: what was fitted, and how
     sentences: Sequence[str] = ()  # for people: what the numbers mean
     level: float | None = None
     extra: Mapping[str, Any] = {}  # further members of the JSON object
     failed: bool = False
+    digits: int = 4  # significant digits, on a terminal

@@ -12,7 +12,6 @@ from cloglog_cli.core.errors import InputError
 from cloglog_cli.core.options import Settings
 from cloglog_cli.data.reader import Data
 from cloglog_cli.data.source import ReadOptions
-from cloglog_cli.frame.spec import checked_level
 from cloglog_cli.model.fitted import Fitted
 from cloglog_cli.report.description import model_facts
 from cloglog_cli.report.tables import Report, Table
@@ -30,7 +29,7 @@ class Question(NamedTuple):
 
 
 def _check(question: Question) -> None:
-    per, at, versus, slope, over, dose, probability, level = question
+    per, at, versus, slope, over, dose, probability, _ = question
     has_rows = over is not None
     conflicts = {
         "--per scales coefficients. With profiles, put the step in --at and --versus.": (
@@ -44,7 +43,6 @@ def _check(question: Question) -> None:
     for message, applies in conflicts.items():
         if applies:
             raise InputError(message)
-    checked_level(level)
 
 
 def _for_people(effects: Columns) -> tuple[Table, list[tuple[str, str]]]:

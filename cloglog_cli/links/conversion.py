@@ -1,27 +1,23 @@
-"""Values between the probability, predictor and cumulative-hazard scales."""
+"""Converts values between the probability, predictor and cumulative-hazard scales."""
 
-import struct
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-import orjson
 
 from cloglog_cli.core.arrays import Floats, Ints, vanishing_product
 from cloglog_cli.core.columns import Columns
 from cloglog_cli.core.errors import InputError, choose
-from cloglog_cli.data.source import ReadOptions
+from cloglog_cli.core.options import flag_of
 from cloglog_cli.links import adjustments
 from cloglog_cli.links.curve import Curve
 from cloglog_cli.links.registry import LINKS
 from cloglog_cli.links.tails import log_complement
 
 SCALES = ("probability", "predictor", "cumhaz")
-_LONGEST_LINE = 1 << 20
 
 
-class Values(NamedTuple):
+class ScaleValues(NamedTuple):
     numbers: Floats  # NaN where missing
     place: Callable[[int], str]
     text: Callable[[], Sequence[str] | Sequence[bytes]] | None = None  # as typed
@@ -34,7 +30,7 @@ class Converter:
         target: str | None,
         inverse: bool,
         link: str,
-        given: dict[str, float | str | None],
+        given: adjustments.Adjustments,
     ) -> None:
         if inverse and (source or target):
             raise InputError(
@@ -50,11 +46,11 @@ class Converter:
         name, found = adjustments.resolve(link, given)
         for option in found.keys() - adjustments.numbers(found).keys():
             raise InputError(
-                f"convert needs a number for {adjustments.flag(option)}, not '{found[option]}'."
+                f"convert needs a number for {flag_of(option)}, not '{found[option]}'."
             )
         self.curve = Curve(LINKS[name], adjustments.numbers(found))
 
-    def _check(self, values: Values) -> None:
+    def _check(self, values: ScaleValues) -> None:
         lowest, shortfall, _ = self.curve.range()
         low, high, advice = {
             "probability": (lowest, 1 - shortfall, " For a predictor, use --inverse."),
@@ -73,7 +69,7 @@ class Converter:
                 f"lies between {low:g} and {high:g}{here}.{advice}"
             )
 
-    def _base_logs(self, values: Values) -> tuple[Floats, Floats]:
+    def _base_logs(self, values: ScaleValues) -> tuple[Floats, Floats]:
         numbers = values.numbers
         if self.source == "predictor":
             event, non_event = self.curve.link.tails(numbers)
@@ -89,7 +85,7 @@ class Converter:
             log_q[rows] = np.where(p < q, np.log1p(-p), np.log(q))
         return self.curve.undo_powers(log_p, log_q)
 
-    def _on_scale(self, scale: str, values: Values) -> Floats:
+    def _on_scale(self, scale: str, values: ScaleValues) -> Floats:
         if scale == self.source:
             return values.numbers
         if scale == "probability":
@@ -97,11 +93,11 @@ class Converter:
         log_p, log_q = self._base_logs(values)
         return (0.0 - log_q) if scale == "cumhaz" else self.curve.link.quantile(log_p, log_q) + 0.0
 
-    def convert(self, values: Values) -> Floats:
+    def convert(self, values: ScaleValues) -> Floats:
         self._check(values)
         return self._on_scale(self.target, values)
 
-    def all_scales(self, values: Values) -> Columns:
+    def all_scales(self, values: ScaleValues) -> Columns:
         """The source first, then the target, the third scale and the slope dp/dη."""
         self._check(values)
         scales = dict.fromkeys([self.source, self.target, *SCALES])
@@ -127,67 +123,3 @@ def _exact_shares(
             value = Decimal(repr(float(numbers[row])))
         shares.append(((value - lowest) / span, (1 - shortfall - value) / span))
     return np.maximum(np.array(shares, float).T, 0)
-
-
-def read_values(cells: Sequence[str], place: Callable[[int], str], options: ReadOptions) -> Values:
-    """Numbers as people type them. Infinite ones are allowed, as they are the scales' limits."""
-    try:
-        if options.decimal or options.na or "_" in "".join(cells):
-            raise ValueError
-        numbers = np.array(cells, float)
-    except ValueError:
-        numbers = _read_untidy(cells, place, options)
-    return Values(numbers, place, lambda: cells)
-
-
-def _read_untidy(cells: Sequence[str], place: Callable[[int], str], options: ReadOptions) -> Floats:
-    from cloglog_cli.data.layout import decimal_mark
-    from cloglog_cli.data.numbers import Spelling, parse
-
-    stripped = [cell.strip(' \t\r"\ufeff') for cell in cells]
-    numbers, words, ambiguous = parse(
-        stripped, Spelling(decimal_mark(options.decimal), na=options.na)
-    )
-    for row in np.flatnonzero(words).tolist():
-        if stripped[row].lower().lstrip("+-") not in ("inf", "infinity"):
-            raise InputError(
-                f"'{stripped[row][:60]}'{place(row)} is not a number. Give one number for each "
-                "argument or line. For a file with a header, use --column NAME FILE."
-            )
-        numbers[row] = float(stripped[row])
-    if ambiguous is not None:
-        raise InputError(
-            f"'{stripped[ambiguous]}'{place(ambiguous)} can be read two ways. Name the decimal "
-            "mark with --decimal."
-        )
-    return numbers
-
-
-def line_values(blocks: Iterable[bytes], options: ReadOptions) -> Iterator[Values]:
-    """One value for each line, as soon as the line is complete."""
-    rest, first_line = b"", 1
-    for block in blocks:
-        lines, newline, rest = (rest + block).rpartition(b"\n")
-        if len(rest) > _LONGEST_LINE:
-            raise InputError(
-                f"Line {first_line} of standard input never ends. Give one number for each line."
-            )
-        if newline:
-            yield (values := _of_lines(lines, first_line, options))
-            first_line += len(values.numbers)
-    if rest.strip():
-        yield _of_lines(rest, first_line, options)
-
-
-def _of_lines(lines: bytes, first_line: int, options: ReadOptions) -> Values:
-    def place(row: int) -> str:
-        return f" at line {first_line + row}"
-
-    # Most input is plain enough to be JSON, whose parser is far faster than float().
-    could_mislead = any(mark in lines for mark in (b",", b"t", b"f")) or not lines.strip()
-    if not (options.decimal or options.na or could_mislead):
-        with suppress(orjson.JSONDecodeError, struct.error):
-            numbers = orjson.loads(b"[%b]" % lines.replace(b"\n", b","))
-            packed = struct.pack(f"{len(numbers)}d", *numbers)
-            return Values(np.frombuffer(packed), place, lambda: lines.split(b"\n"))
-    return read_values(lines.decode(errors="replace").split("\n"), place, options)

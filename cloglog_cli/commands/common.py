@@ -1,0 +1,120 @@
+"""What every command shares: its outer options, its result, and the files that it writes."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from cloglog_cli.core.errors import InputError, choose
+from cloglog_cli.core.options import choice, option, whole_number
+from cloglog_cli.core.threads import computing
+from cloglog_cli.output.files import check_destinations, write_whole
+from cloglog_cli.output.formats import FORMATS, pick_format, render
+from cloglog_cli.output.style import Style
+from cloglog_cli.report.tables import Report
+
+if TYPE_CHECKING:
+    from cloglog_cli.model.fitted import Fitted
+    from cloglog_cli.report.figures import Figure
+
+STANDARD_STREAM = "-"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Delivery:
+    """Where the results go."""
+
+    save: str | None = option("FILE", "Save the model as JSON, for the other commands.")
+    plot: str | None = option(
+        "FILE", "Draw to a .png, .svg or .pdf file, or to the terminal with -."
+    )
+    format: str | None = choice(
+        "NAME", "table, csv, tsv, json, markdown, html or latex.", "format", FORMATS
+    )
+    output: str | None = option(
+        "FILE", "Write to a file. Its extension picks the format.", short="-o"
+    )
+    table: str | None = option(
+        "NAME", "Which table a one-table format carries (default: the first)."
+    )
+    quiet: bool = option(None, "No notes or progress on standard error.", short="-q")
+    threads: int | None = option(
+        "N", "Use at most N threads. Results are the same for any N.", whole_number
+    )
+
+    @property
+    def output_file(self) -> str | None:
+        return None if self.output == STANDARD_STREAM else self.output
+
+    @property
+    def plot_file(self) -> str | None:
+        return None if self.plot == STANDARD_STREAM else self.plot
+
+    @property
+    def format_name(self) -> str | None:
+        """The format that was named, or that the output's extension implies."""
+        return pick_format(self.format, self.output_file)
+
+
+class Request(Protocol):
+    @property
+    def delivery(self) -> Delivery: ...
+
+    def inputs(self) -> Sequence[object]:
+        """All that the command reads. No output may replace those that are files."""
+
+
+class Result(NamedTuple):
+    report: Report
+    figure: "Figure | None" = None
+    fit: "Fitted | None" = None
+    piped_format: str = "table"  # the default, where the output is not a terminal
+    piped_report: Report | None = None  # what is given there, if that is less
+
+    def rendered(self, delivery: Delivery, terminal: Style | None = None) -> Iterator[bytes]:
+        if terminal is not None:
+            return render(self.report, delivery.format_name or "table", delivery.table, terminal)
+        format_name = delivery.format_name or self.piped_format
+        return render(self.piped_report or self.report, format_name, delivery.table)
+
+
+def paths_among(inputs: Sequence[Any]) -> list[str]:
+    return [os.fspath(each) for each in inputs if isinstance(each, str | os.PathLike)]
+
+
+def guard_files(delivery: Delivery, inputs: Sequence[object]) -> None:
+    """Refuse, before any work is done, what could not be written or would replace an input."""
+    if delivery.save == STANDARD_STREAM:
+        raise InputError("--save needs a file's name. To print the model, use --format json.")
+    pick_format(delivery.format, delivery.output_file)
+    if delivery.plot_file:
+        from cloglog_cli.output.plots import plot_kind
+
+        plot_kind(delivery.plot_file)
+    sources = paths_among(inputs)
+    if sources.count(STANDARD_STREAM) > 1:
+        raise InputError("Only one input can be '-', standard input. Name a file for the other.")
+    files = (delivery.output_file, delivery.save, delivery.plot_file)
+    check_destinations([path for path in files if path is not None], sources)
+
+
+@contextmanager
+def running(request: Request) -> Iterator[None]:
+    """The setting in which a request is run and its result, which may be lazy, is read."""
+    guard_files(request.delivery, request.inputs())
+    with computing(request.delivery.threads):
+        yield
+
+
+def write_files(delivery: Delivery, result: Result) -> None:
+    if delivery.table is not None:  # a bad name is refused before anything is written
+        choose("table", delivery.table, result.report.tables)
+    if result.figure is not None and delivery.plot_file:
+        from cloglog_cli.output.plots import save_plot
+
+        save_plot(result.figure, delivery.plot_file)
+    if delivery.save:
+        write_whole(delivery.save, render(result.report, "json"))
+    if delivery.output_file:
+        write_whole(delivery.output_file, result.rendered(delivery))

@@ -1,0 +1,47 @@
+"""Fit a model, with Wald and profile intervals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from cloglog_cli.commands.common import Delivery, Result
+from cloglog_cli.core.options import argument, option_group
+from cloglog_cli.data.source import ReadOptions
+from cloglog_cli.frame.spec import Spec
+
+HELP = """\b
+Examples:
+  cloglog fit beetles.csv 'dead/exposed ~ concentration'
+  cloglog fit budworm.csv 'dead/n ~ sex + log2(dose)' --link logit --save model.json
+  cloglog fit controls.csv 'dead/n ~ log10(dose)' --link probit --floor estimate
+  cloglog fit budworm.csv 'dead/n ~ log(dose)' --by sex -o fits.csv
+
+Fit a model, with Wald and profile intervals. The tables are 'coefficients' and 'summary'.
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    data: Any = argument("DATA", "A data file, or - for standard input.")
+    formula: str = argument("FORMULA", "As in R, in quotes: 'events/trials ~ x + group'.")
+    spec: Spec = option_group(Spec)
+    reading: ReadOptions = option_group(ReadOptions)
+    delivery: Delivery = option_group(Delivery)
+
+    def inputs(self) -> Sequence[object]:
+        return [self.data]
+
+
+def run(request: Request) -> Result:
+    from cloglog_cli.analysis.fit import fit
+    from cloglog_cli.analysis.fit_report import fit_report
+
+    delivery = request.delivery
+    model, frame = fit(request.data, request.formula, request.spec.resolved(), request.reading)
+    report = fit_report(model, as_file=bool(delivery.save) or delivery.format_name == "json")
+    figure = None
+    if delivery.plot:
+        from cloglog_cli.analysis.curve_figure import curve_figure
+
+        figure = curve_figure([model], [model.formula], frame)
+    return Result(report, figure, model)
