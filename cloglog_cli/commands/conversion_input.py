@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import orjson
 
-from cloglog_cli.core.arrays import Floats
 from cloglog_cli.core.errors import InputError
+from cloglog_cli.data.numbers import Spelling, decimal_mark, read_numbers
 from cloglog_cli.data.source import ReadOptions
 from cloglog_cli.links.conversion import ScaleValues
 
@@ -17,43 +17,18 @@ if TYPE_CHECKING:
     from cloglog_cli.data.dataset import Dataset
 
 _LONGEST_LINE = 1 << 20
-_INFINITE = {"inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
 
 
 def read_values(
     cells: Sequence[str], place: Callable[[int], str], options: ReadOptions
 ) -> ScaleValues:
     """Numbers as people type them. Infinite ones are allowed, as they are the scales' limits."""
-    try:
-        if options.decimal or options.na or "_" in "".join(cells):
-            raise ValueError
-        numbers = np.array(cells, float)
-    except ValueError:
-        numbers = _read_untidy(cells, place, options)
-    return ScaleValues(numbers, place, lambda: cells)
-
-
-def _read_untidy(cells: Sequence[str], place: Callable[[int], str], options: ReadOptions) -> Floats:
-    from cloglog_cli.data.layout import decimal_mark
-    from cloglog_cli.data.numbers import Spelling, parse
-
-    stripped = [cell.strip(' \t\r"\ufeff') for cell in cells]
-    numbers, words, ambiguous = parse(
-        stripped, Spelling(decimal_mark(options.decimal), na=options.na)
+    spelling = Spelling(decimal_mark(options.decimal), na=options.na)
+    advice = (
+        "Give one number for each argument or line. For a file with a header, use --column NAME "
+        "FILE."
     )
-    for row in np.flatnonzero(words).tolist():
-        if stripped[row].lower().lstrip("+-") not in ("inf", "infinity"):
-            raise InputError(
-                f"'{stripped[row][:60]}'{place(row)} is not a number. Give one number for each "
-                "argument or line. For a file with a header, use --column NAME FILE."
-            )
-        numbers[row] = float(stripped[row])
-    if ambiguous is not None:
-        raise InputError(
-            f"'{stripped[ambiguous]}'{place(ambiguous)} can be read two ways. Name the decimal "
-            "mark with --decimal."
-        )
-    return numbers
+    return ScaleValues(read_numbers(cells, place, spelling, advice), place, lambda: cells)
 
 
 def line_values(blocks: Iterable[bytes], options: ReadOptions) -> Iterator[ScaleValues]:
@@ -87,23 +62,12 @@ def _of_lines(lines: bytes, first_line: int, options: ReadOptions) -> ScaleValue
 
 
 def column_values(batch: "Dataset", name: str) -> ScaleValues:
-    from cloglog_cli.data.labels import Labels
-
     def place(row: int) -> str:
-        return f" at {batch.place(row)}, column '{name}',"
+        return f" at {batch.place(row, name)}, column '{name}',"
 
-    column = batch.columns[name]
-    if not isinstance(column, Labels):
-        return ScaleValues(column, place, lambda: batch.typed_cells(name))
     # The limits of a scale are infinite, which no other column of numbers may be.
-    limits = column.mapped([_INFINITE.get(label.lower(), np.nan) for label in column.labels])
-    finite = column.renamed(
-        [None if label.lower() in _INFINITE else label for label in column.labels]
-    )
-    numbers = batch.with_columns({name: finite}).numbers(name)
-    return ScaleValues(
-        np.where(np.isinf(limits), limits, numbers), place, lambda: batch.typed_cells(name)
-    )
+    numbers = batch.numbers(name, may_be_infinite=True)
+    return ScaleValues(numbers, place, lambda: batch.typed_cells(name))
 
 
 def array_values(values: object) -> ScaleValues:

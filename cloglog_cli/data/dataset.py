@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Floats, Ints, Mask
+from cloglog_cli.core.arrays import Array, Floats, Ints, Mask
 from cloglog_cli.core.columns import Cells
 from cloglog_cli.core.errors import InputError, unknown
 from cloglog_cli.data import numbers
@@ -18,14 +18,32 @@ from cloglog_cli.data.labels import (
     from_numbers,
     match_levels,
 )
+from cloglog_cli.data.labels import Column as Column
 from cloglog_cli.data.layout import find_column
 from cloglog_cli.data.numbers import Parsed, Spelling
 
-Column: TypeAlias = Floats | Labels
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 
+class _SomeCells(NamedTuple):
+    cells: Cells
+    rows: Ints
+
+    @property
+    def header(self) -> Sequence[str]:
+        return self.cells.header
+
+    def columns(self) -> list[Array]:
+        return [column[self.rows] for column in self.cells.columns()]
+
+    @property
+    def plain_csv(self) -> None:
+        return None
+
+
 class Dataset:
+    """`origin` words the place of a line, and `cell_origin` that of a line and a column's name."""
+
     remedy = "Correct it, or name it as missing with --na."
 
     def __init__(
@@ -35,12 +53,14 @@ class Dataset:
         origin: Callable[[int], str] = "row {}".format,
         spelling: Spelling | None = None,
         cells: Cells | None = None,
+        cell_origin: Callable[[int, str], str] | None = None,
     ) -> None:
         self.columns = columns
         self.lines = lines
-        self.origin = origin  # how to word a line's number
+        self.origin = origin
         self.spelling = spelling or Spelling()
         self.cells = cells
+        self.cell_origin = cell_origin
         self.notes: list[str] = []
         self._parsed: dict[str, Parsed] = {}
         self._labels: dict[str, Labels] = {}
@@ -49,15 +69,32 @@ class Dataset:
     def size(self) -> int:
         return len(self.lines)
 
-    def place(self, row: int) -> str:
-        return self.origin(int(self.lines[row]))
+    def place(self, row: int, name: str | None = None) -> str:
+        """Where a row is. With a column's name, a workbook gives the cell."""
+        line = int(self.lines[row])
+        return self.cell_origin(line, name) if name and self.cell_origin else self.origin(line)
+
+    def with_rows(self, columns: dict[str, Column], lines: Ints) -> "Dataset":
+        """Other rows of the same source."""
+        return Dataset(columns, lines, self.origin, self.spelling, cell_origin=self.cell_origin)
 
     def with_columns(self, columns: dict[str, Column]) -> "Dataset":
-        return Dataset(self.columns | columns, self.lines, self.origin, self.spelling)
+        return self.with_rows(self.columns | columns, self.lines)
 
     def take(self, rows: Ints) -> "Dataset":
         taken = self.with_columns({})
         taken.keep(rows)
+        return taken
+
+    def subset(self, rows: Ints) -> "Dataset":
+        """As if the source had only these rows: the labels of the others are forgotten."""
+        taken = self.take(rows)
+        for name, column in taken.columns.items():
+            if isinstance(column, Labels):
+                used = zip(column.labels, column.counts().tolist(), strict=True)
+                taken.columns[name] = column.renamed([text if n else None for text, n in used])
+        taken.cells = None if self.cells is None else _SomeCells(self.cells, rows)
+        taken.notes = list(self.notes)
         return taken
 
     def keep(self, rows: Ints) -> None:
@@ -68,11 +105,12 @@ class Dataset:
                 if isinstance(column, Labels)
                 else column[rows]
             )
-        self.lines, self._labels = self.lines[rows], {}
+        self.lines = self.lines[rows]
+        self._labels = {}
 
     def _parse(self, name: str, column: Labels) -> Parsed:
         if name not in self._parsed:
-            self._parsed[name] = numbers.parse(column.labels, self.spelling)
+            self._parsed[name] = column.parsed(self.spelling)
         return self._parsed[name]
 
     def holds_numbers(self, name: str) -> bool:
@@ -82,43 +120,42 @@ class Dataset:
             return True
         if column.declared:
             return False
-        values, words, _ = self._parse(name, column)
-        if not words.any():
-            return True
-        counts, numeric = column.counts(), ~np.isnan(values)
-        self._refuse_dates(name, column, words)
-        return bool(counts[numeric].sum() >= counts[words].sum() or numeric.sum() >= words.sum())
+        parsed = self._parse(name, column)
+        self._refuse_dates(name, column, parsed.words)
+        return column.is_numeric(parsed)
 
     def _refuse_dates(self, name: str, column: Labels, words: Mask) -> None:
         sample = np.flatnonzero(words)[:50]
         dates = [at for at in sample if re.fullmatch(DATE, column.labels[at])]
         if 2 * len(dates) > len(sample):
+            place = self.place(column.first_row(dates[0]), name)
             raise InputError(
-                f"Column '{name}' holds dates ('{column.labels[dates[0]]}' at "
-                f"{self.place(column.first_row(dates[0]))}). For a trend, give it as a number of "
-                f"days. For one coefficient per date, write factor({name})."
+                f"Column '{name}' holds dates ('{column.labels[dates[0]]}' at {place}). For a "
+                f"trend, give it as a number of days. For one coefficient per date, write "
+                f"factor({name})."
             )
 
-    def numbers(self, name: str, hint: str = "") -> Floats:
+    def numbers(self, name: str, hint: str = "", may_be_infinite: bool = False) -> Floats:
+        """A column with value labels gives its codes."""
         column = self.columns[name]
         if not isinstance(column, Labels):
             return column
         values, words, ambiguous = self._parse(name, column)
+        if may_be_infinite:
+            words = words & ~np.isinf(values)
         if words.any():
             truth = [_TRUTH.get(label.lower(), np.nan) for label in column.labels]
             if np.isnan(values).all() and not np.isnan(truth)[words].any():
                 return column.mapped(truth)
             self._refuse_dates(name, column, words)
-            raise self._cell_error(
-                name,
-                column,
-                int(np.argmax(words)),
-                f"is not a number. {self.remedy}{hint}",
-            )
+            at = int(np.argmax(words))
+            fault = "is infinite" if np.isinf(values[at]) else "is not a number"
+            raise self._cell_error(name, column, at, f"{fault}. {self.remedy}{hint}")
         if ambiguous is not None:
             advice = "could hold a decimal mark or a thousands separator. Say which mark is the "
             raise self._cell_error(name, column, ambiguous, advice + "decimal one with --decimal.")
-        self._refuse_mixed_percentages(name, column, values)
+        if not column.declared:
+            self._refuse_mixed_percentages(name, column, values)
         return column.mapped(values)
 
     def _refuse_mixed_percentages(self, name: str, column: Labels, values: Floats) -> None:
@@ -129,8 +166,8 @@ class Dataset:
                     raise self._cell_error(name, column, at, fault)
 
     def _cell_error(self, name: str, column: Labels, label: int, fault: str) -> InputError:
-        place, text = self.place(column.first_row(label)), column.labels[label]
-        return InputError(f"At {place}, column '{name}': '{text[:60]}' {fault}")
+        place = self.place(column.first_row(label), name)
+        return InputError(f"At {place}, column '{name}': '{column.labels[label][:60]}' {fault}")
 
     def typed_cells(self, name: str) -> list[str]:
         """A column's text in each row, with all the digits that were typed."""
@@ -144,6 +181,7 @@ class Dataset:
         if not isinstance(column, Labels):
             return from_numbers(column)
         self._refuse_undecoded(name, column)
+        self._refuse_spreadsheet_errors(name, column)
         missing = () if column.declared else self.spelling.missing_labels()
         return column.renamed(
             [None if text in missing else composed(text) for text in column.labels]
@@ -177,10 +215,16 @@ class Dataset:
         """Each row's place among known levels, or -1 if missing. An unseen level is an error."""
         column = self.as_typed(name)
         places = match_levels(column.labels, levels, self.spelling)
+        if None in places and column.values is not None:  # a model may know the codes instead
+            codes = list(map(numbers.number_label, column.values.tolist()))
+            by_code = match_levels(codes, levels, Spelling("."))
+            if all(place is None for place in places) and not np.isnan(column.values).any():
+                places = by_code
         if None in places:
             for at in np.flatnonzero(column.counts()).tolist():
                 if places[at] is None:
-                    where = f" of '{name}' in the model (at {self.place(column.first_row(at))})"
+                    place = self.place(column.first_row(at), name)
+                    where = f" of '{name}' in the model (at {place})"
                     raise unknown("level", column.labels[at], levels, where)
         return np.array([*(place or 0 for place in places), -1])[column.codes]
 
@@ -189,6 +233,12 @@ class Dataset:
             if re.search("[\udc80-\udcff]", label):
                 fault = "is not UTF-8 text. Name the file's encoding, as in --encoding cp1252."
                 raise self._cell_error(name, column, at, fault)
+
+    def _refuse_spreadsheet_errors(self, name: str, column: Labels) -> None:
+        errors = numbers.SPREADSHEET_ERRORS.intersection(column.labels) - {*self.spelling.na}
+        for at in sorted(map(column.labels.index, errors)):
+            if (column.codes == at).any():
+                raise self._cell_error(name, column, at, f"is a failed formula. {self.remedy}")
 
     def missing(self, as_numbers: Iterable[str], as_labels: Iterable[str]) -> dict[str, Mask]:
         """The blank rows of each column that has any."""

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from cloglog_cli.core.arrays import Floats, Ints
-from cloglog_cli.data.numbers import Spelling, number_label, parse, read_number
+from cloglog_cli.data.numbers import Parsed, Spelling, number_label, parse, read_number
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?"
@@ -17,12 +17,21 @@ DATE = (
     rf"|{_DAY}[-./ ]*{_MONTH}(?:[-,/ ]*\d{{2,4}})?|{_MONTH}[-/ ]{_DAY}[-,/ ]+\d{{2,4}}"
     rf"|{_MONTH}[-/ ]\d{{2,4}})(?:[T, ]+\d\d?:\d\d.*)?"
 )
+# In ICU's order, which R uses. Each is given a code below that of the digit 0.
+_SIGNS = "\t _-–—,;:!?.'\"()[]{}@*/\\&#%`^°+±×<=>|~−≤≥$£€"
+_OTHER_SIGN = "/"
+_PRIMARY = str.maketrans(
+    {sign: chr(rank) for rank, sign in enumerate(_SIGNS)}
+    | {"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d"}
+)
 
 
 class Labels(NamedTuple):
-    codes: Ints  # -1 is missing
+    codes: Ints  # each row's place among the labels; -1 is missing
     labels: list[str]
-    declared: bool = False  # a categorical: never numbers, and already in the order of its levels
+    declared: bool = False  # a categorical: a factor, whatever its labels look like
+    values: Floats | None = None  # the number that the format stored for each label, or NaN
+    ordered: bool = True  # if declared, the labels are already in the order of the levels
 
     def mapped(self, by_label: Floats | Sequence[float], missing: float = np.nan) -> Floats:
         """Each row's entry in a table that runs parallel to the labels."""
@@ -31,16 +40,42 @@ class Labels(NamedTuple):
     def renamed(self, names: Sequence[str | None]) -> "Labels":
         """Labels that get one name merge, and those that get None are missing."""
         index: dict[str, int] = {}
-        codes = [-1 if name is None else index.setdefault(name, len(index)) for name in names]
+        places = [-1 if name is None else index.setdefault(name, len(index)) for name in names]
         if len(index) == len(names):
-            return Labels(self.codes, list(index), self.declared)
-        return Labels(np.array([*codes, -1], np.int32)[self.codes], list(index), self.declared)
+            return self._replace(labels=list(index))
+        values = self.values
+        if values is not None:
+            values = np.empty(len(index) + 1)
+            values[places] = self.values
+            values = values[:-1]
+        codes = np.array([*places, -1], np.int32)[self.codes]
+        return self._replace(codes=codes, labels=list(index), values=values)
+
+    def written_labels(self) -> list[str]:
+        """The labels, with a blank for each that was stored as a number and needs no reading."""
+        if self.values is None:
+            return self.labels
+        is_text = np.isnan(self.values).tolist()
+        return [label if text else "" for label, text in zip(self.labels, is_text, strict=True)]
+
+    def parsed(self, spelling: Spelling) -> Parsed:
+        parsed = parse(self.written_labels(), spelling)
+        if self.values is None:
+            return parsed
+        values = np.where(np.isnan(self.values), parsed.values, self.values)
+        return parsed._replace(values=values, words=parsed.words | np.isinf(values))
+
+    def is_numeric(self, parsed: Parsed) -> bool:
+        return not parsed.words.any() or parsed.is_numeric(self.labels, self.counts())
 
     def counts(self) -> Ints:
         return np.bincount(self.codes + 1, minlength=len(self.labels) + 1)[1:]
 
     def first_row(self, label: int) -> int:
         return int(np.argmax(self.codes == label))
+
+
+Column: TypeAlias = Floats | Labels
 
 
 def from_cells(cells: Iterable[str]) -> Labels:
@@ -94,14 +129,14 @@ def match_levels(
 
 
 def level_order(column: Labels) -> list[int]:
-    """By value if all are numbers, else alphabetically without regard to case."""
+    """By value if all are numbers, else as R sorts text in an English locale."""
     labels = column.labels
-    if column.declared:
+    if column.declared and column.ordered:
         return list(range(len(labels)))
     values = [read_number(label) for label in labels]
     if None not in values:
         return sorted(range(len(labels)), key=lambda at: (values[at], labels[at]))
-    return sorted(range(len(labels)), key=lambda at: (_plain(labels[at]), labels[at].swapcase()))
+    return sorted(range(len(labels)), key=lambda at: _collation_key(labels[at]))
 
 
 def composed(text: str) -> str:
@@ -113,10 +148,19 @@ def composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def _plain(label: str) -> str:
+def _collation_key(label: str) -> tuple[str, str, str]:
+    """Signs, digits and letters first; then accents; then case (Unicode Technical Standard 10)."""
+    accented = label.casefold()
     if label.isascii():
-        return label.casefold()
+        return accented.translate(_PRIMARY), accented, label.swapcase()
     import unicodedata
 
-    letters = unicodedata.normalize("NFD", label.casefold())
-    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+    accented = unicodedata.normalize("NFD", accented)
+    letters = (
+        _OTHER_SIGN + letter
+        if letter not in _SIGNS and unicodedata.category(letter)[0] in "PS"
+        else letter.translate(_PRIMARY)
+        for letter in unicodedata.normalize("NFKD", accented)
+        if not unicodedata.combining(letter)
+    )
+    return "".join(letters), accented, label.swapcase()

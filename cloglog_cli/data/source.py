@@ -1,4 +1,4 @@
-"""A file, a compressed file or standard input, as blocks of UTF-8 bytes."""
+"""The options for reading, and a file or standard input as blocks of UTF-8 bytes."""
 
 import io
 import os
@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 from cloglog_cli.core import progress
-from cloglog_cli.core.compression import opener
+from cloglog_cli.core.compression import CODECS, open_to_read
 from cloglog_cli.core.errors import InputError
 from cloglog_cli.core.options import option, texts
 
 BLOCK_BYTES = 1 << 21
+COMPRESSED = (*CODECS, ".zst", ".zip")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,27 +53,46 @@ def _open(path: str) -> Any:
 
         return pyarrow.input_stream(path, compression="zstd")
     if extension == ".zip":
-        import zipfile
+        return _only_member(path)
+    return open_to_read(path)
 
-        with zipfile.ZipFile(path) as archive:
-            names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
-            if len(names) != 1:
-                raise InputError(f"{path} holds {len(names)} files. Unzip it and name one.")
-            return archive.open(names[0])
-    return opener(path)(path, "rb")
+
+def _only_member(path: str) -> Any:
+    import zipfile
+
+    with zipfile.ZipFile(path) as archive:
+        files = [name for name in archive.namelist() if not name.endswith("/")]
+        names = [name for name in files if not any(map(is_hidden, name.split("/")))]
+        if len(names) != 1:
+            raise InputError(f"{path} holds {len(names)} files. Unzip it and name one.")
+        if archive.getinfo(names[0]).flag_bits & 1:
+            raise InputError(f"{path} is protected by a password. Unzip it first.")
+        return archive.open(names[0])
+
+
+def is_hidden(name: str) -> bool:
+    """Whether a file or folder is one that a system or an office program leaves behind."""
+    if name in (".", ".."):
+        return False
+    return name.startswith((".", "~$")) or name.lower() in ("__macosx", "thumbs.db", "desktop.ini")
 
 
 @contextmanager
 def reading(path: str) -> Iterator[None]:
-    """Word any failure to read. Each codec has exceptions of its own, hence the wide net."""
+    """Word any failure to read. Each library has exceptions of its own, hence the wide net."""
     try:
         yield
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except Exception as error:
         reason = getattr(error, "strerror", None) or str(error).rstrip(".")
-        fix = "--encoding" if isinstance(error, UnicodeError | LookupError) else "the file's name"
-        raise InputError(f"Cannot read {display_name(path)}: {reason}. Check {fix}.") from error
+        if isinstance(error, UnicodeError) or type(error) is LookupError:
+            fix = "Check --encoding."
+        elif path != "-" and not (os.path.isfile(path) and os.access(path, os.R_OK)):
+            fix = "Check the file's name."
+        else:
+            fix = "The file is cut short, damaged or of another format. Copy or save it again."
+        raise InputError(f"Cannot read {display_name(path)}: {reason}. {fix}") from error
 
 
 def arriving_blocks() -> Iterator[bytes]:
@@ -84,7 +104,8 @@ def arriving_blocks() -> Iterator[bytes]:
 
 def blocks(path: str, encoding: str | None = None) -> Iterator[bytes]:
     with reading(path), _open(path) as stream:
-        size = os.path.getsize(path) if isinstance(stream, io.BufferedReader) and path != "-" else 0
+        is_plain = path != "-" and os.path.splitext(path)[1].lower() not in COMPRESSED
+        size = os.path.getsize(path) if is_plain else 0
         text: IO[str] | None = io.TextIOWrapper(stream, encoding, newline="") if encoding else None
         done = 0
         while block := text.read(BLOCK_BYTES).encode() if text else stream.read(BLOCK_BYTES):

@@ -59,6 +59,14 @@ SPELLINGS = {
     "plain": saved,
     "semicolon": lambda size: saved(size, ";"),
     "tab": lambda size: saved(size, "\t"),
+    "space": lambda size: saved(size, " "),
+    "aligned right": lambda size: saved(size, " ", cell="{:>9}".format),
+    "aligned left": lambda size: saved(size, " ", cell="{:<9}".format, end="\r\n"),
+    "write.table with spaces": lambda size: saved(size, " ", row=lambda r: ['"1"', *r]),
+    "a rule of dashes": lambda size: saved(size, "|").replace("\n", "\n---|---|---|---\n", 1),
+    "footnotes": lambda size: saved(size) + "\nSource: lab book 3, page 2\n* estimated\n",
+    "a padded footnote": lambda size: saved(size) + "Source: lab book 3,,,\n",
+    "a footnote to aligned text": lambda size: saved(size, "  ") + "Source: lab book 3\n",
     "bar": lambda size: saved(size, "|"),
     "decimal comma": lambda size: saved(size, ";", comma),
     "decimal comma with tabs": lambda size: saved(size, "\t", comma),
@@ -190,8 +198,7 @@ def test_another_encoding_must_be_named(cloglog, encoding, size):
 
 
 @both_sizes
-@pytest.mark.parametrize(("mark", "name"), [(" ", "space"), (":", ":")])
-def test_an_unusual_delimiter_must_be_named(cloglog, mark, name, size):
-    write("data.csv", saved(size, mark))
+def test_an_unusual_delimiter_must_be_named(cloglog, size):
+    write("data.csv", saved(size, ":"))
     assert_refused(cloglog(f"fit data.csv {FIT}"), "--delimiter")
-    assert estimates(cloglog(f"fit data.csv {FIT} --delimiter {name}")) == expected(size)
+    assert estimates(cloglog(f"fit data.csv {FIT} --delimiter :")) == expected(size)

@@ -1,0 +1,1 @@
+"""A reader for each format, listed in `registry`. Readers find cells and never interpret them."""

@@ -1,0 +1,106 @@
+"""What every format's reader provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from cloglog_cli.core.arrays import Array, Ints, spans
+from cloglog_cli.core.columns import Cells
+from cloglog_cli.data.converter import Stored, to_text
+from cloglog_cli.data.layout import SAMPLE_ROWS
+from cloglog_cli.data.numbers import Spelling
+from cloglog_cli.data.source import ReadOptions
+
+BATCH_ROWS = 1 << 16
+
+
+class Opening(NamedTuple):
+    """What is known before the header is."""
+
+    wanted: Sequence[str]  # the names by which the header is recognised
+    options: ReadOptions
+    every_column: bool  # the rows will pass through to the output
+
+
+class Selection(NamedTuple):
+    """The columns to read, by their positions in the header."""
+
+    positions: Sequence[int]
+    as_text: Collection[int]  # these keep their spelling
+    spelling: Spelling
+
+
+class StoredBatch(NamedTuple):
+    columns: dict[int, Stored]
+    lines: Ints  # what `Reader.place` takes, for each row
+    cells: Cells | None
+    notes: Sequence[str] = ()
+
+
+# Loads one batch. Pieces are listed in order, and may then be loaded on any thread.
+Piece: TypeAlias = Callable[[], StoredBatch]
+
+
+class Reader(ABC):
+    name: str
+    header: list[str]
+    delimiter: str | None = None  # of a text file
+
+    @abstractmethod
+    def first_rows(self, positions: Sequence[int]) -> list[Stored]:
+        """The top of each of these columns that could hold text, to show the decimal mark."""
+
+    @abstractmethod
+    def pieces(self, selection: Selection) -> Iterator[Piece]:
+        """At least one, even if there are no rows."""
+
+    def place(self, line: int, position: int | None = None) -> str:
+        """A row's place in words, or a cell's if the format has names for cells."""
+        return f"row {line} of {self.name}"
+
+
+class StoredRows(NamedTuple):
+    """Typed rows that pass through to the output."""
+
+    header: Sequence[str]
+    column: Callable[[int], Stored]
+
+    def columns(self) -> list[Array]:
+        return [to_text(self.column(at)) for at in range(len(self.header))]
+
+    @property
+    def plain_csv(self) -> None:
+        return None
+
+
+class WholeTable(Reader):
+    """A format that is held in memory. It need only give its `size` and slices of its columns."""
+
+    size: int
+    notes: Sequence[str] = ()
+    passes_through = False
+
+    @abstractmethod
+    def column(self, position: int, rows: slice) -> Stored: ...
+
+    def lines(self, rows: slice) -> Ints:
+        return np.arange(rows.start + 1, rows.stop + 1)
+
+    def first_rows(self, positions: Sequence[int]) -> list[Stored]:
+        return [self.column(at, slice(0, min(self.size, SAMPLE_ROWS))) for at in positions]
+
+    def pieces(self, selection: Selection) -> Iterator[Piece]:
+        batches = spans(self.size, BATCH_ROWS) if self.passes_through else []
+        for rows in batches or [slice(0, self.size)]:
+            yield partial(self._batch, selection.positions, rows)
+
+    def _batch(self, positions: Sequence[int], rows: slice) -> StoredBatch:
+        return StoredBatch(
+            columns={at: self.column(at, rows) for at in positions},
+            lines=self.lines(rows),
+            cells=StoredRows(self.header, lambda at: self.column(at, rows)),
+            notes=self.notes if rows.start == 0 else (),
+        )

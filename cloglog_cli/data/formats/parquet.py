@@ -1,0 +1,113 @@
+"""Parquet files, a batch at a time, with the types that pandas or polars gave their columns."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
+
+from cloglog_cli.data.converter import Stored, arrow_labels, buffer_values, coded
+from cloglog_cli.data.formats.base import (
+    BATCH_ROWS,
+    Opening,
+    Piece,
+    Reader,
+    Selection,
+    StoredBatch,
+    StoredRows,
+)
+from cloglog_cli.data.layout import SAMPLE_ROWS, folded
+from cloglog_cli.data.source import reading
+
+
+class ArrowSchema:
+    """The columns of Arrow data, with what its writer's metadata adds to their types."""
+
+    def __init__(self, schema: Any, opening: Opening) -> None:
+        written = schema.pandas_metadata or {}
+        self._pandas = {each.get("field_name"): each for each in written.get("columns", ())}
+        index = {name for name in written.get("index_columns", ()) if isinstance(name, str)}
+        wanted = set(map(folded, opening.wanted))
+
+        def is_shown(name: str) -> bool:
+            """pandas' index is no covariate, though one that has a name can be asked for."""
+            if name not in index:
+                return True
+            has_name = self._pandas.get(name, {}).get("name") is not None
+            return has_name and (opening.every_column or folded(name) in wanted)
+
+        self.indices = [at for at, name in enumerate(schema.names) if is_shown(name)]
+        self.fields = [schema.field(at) for at in self.indices]
+        self.header = [field.name for field in self.fields]
+
+    def stored(self, position: int, array: Any) -> Stored:
+        field = self.fields[position]
+        written = self._pandas.get(field.name, {})
+        is_dictionary = pa.types.is_dictionary(field.type)
+        if str(written.get("numpy_type")).startswith("period["):
+            return _periods(_whole(array), written["numpy_type"])
+        if written.get("pandas_type") == "categorical" and not is_dictionary:
+            # Parquet keeps the order of categories only if they are text.
+            column = arrow_labels(_whole(array).dictionary_encode(), declared=True)
+            return column._replace(ordered=False)
+        if is_dictionary and any(key.startswith(b"_PL_CATEG") for key in field.metadata or ()):
+            return arrow_labels(_whole(array), declared=True)._replace(ordered=False)
+        return array
+
+
+def _whole(array: Any) -> Any:
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def _periods(array: Any, dtype: str) -> Stored:
+    """pandas stores a period as a count from 1970, which is no number of the user's."""
+    import pandas as pd
+
+    counts = getattr(array, "storage", array).dictionary_encode()
+    frequency = dtype.removeprefix("period[").removesuffix("]")
+    periods = [pd.Period(ordinal=at, freq=frequency) for at in counts.dictionary.to_pylist()]
+    return coded(buffer_values(counts.indices, "i4", -1), periods)
+
+
+class ParquetFile(Reader):
+    def __init__(self, path: str, opening: Opening) -> None:
+        self.name = path
+        self._every_column = opening.every_column
+        with reading(path):
+            self._file = parquet.ParquetFile(path)
+            self._schema = ArrowSchema(self._file.schema_arrow, opening)
+        self.header = self._schema.header
+
+    def _record_batches(self, positions: Sequence[int] | None, size: int) -> Iterator[Any]:
+        names = None if positions is None else [self.header[at] for at in positions]
+        with reading(self.name):
+            yield from self._file.iter_batches(size, columns=names, use_threads=False)
+
+    def first_rows(self, positions: Sequence[int]) -> list[Stored]:
+        text_types = (pa.string(), pa.large_string(), pa.string_view())
+        texts = [at for at in positions if self._schema.fields[at].type in text_types]
+        batch = next(self._record_batches(texts, SAMPLE_ROWS), None) if texts else None
+        return [] if batch is None else batch.columns
+
+    def pieces(self, selection: Selection) -> Iterator[Piece]:
+        start = 0
+        positions = None if self._every_column else selection.positions
+        for batch in self._record_batches(positions, BATCH_ROWS):
+            yield partial(self._batch, selection, batch, start)
+            start += batch.num_rows
+        if start == 0:
+            empty = pa.RecordBatch.from_pylist([], self._file.schema_arrow)
+            yield partial(self._batch, selection, empty, 0)
+
+    def _batch(self, selection: Selection, batch: Any, start: int) -> StoredBatch:
+        def column(at: int) -> Stored:
+            key = self._schema.indices[at] if self._every_column else self.header[at]
+            return self._schema.stored(at, batch.column(key))
+
+        return StoredBatch(
+            columns={at: column(at) for at in selection.positions},
+            lines=np.arange(start + 1, start + batch.num_rows + 1),
+            cells=StoredRows(self.header, column) if self._every_column else None,
+        )

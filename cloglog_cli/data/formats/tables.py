@@ -1,0 +1,96 @@
+"""Tables in Python's memory: pandas DataFrames, and any that offer Arrow's stream interface."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cloglog_cli.core.errors import InputError
+from cloglog_cli.data.converter import Stored, coded
+from cloglog_cli.data.formats.base import Opening, Reader, StoredBatch, WholeTable
+from cloglog_cli.data.layout import folded
+
+
+def is_pandas(data: object) -> bool:
+    return hasattr(data, "iloc") and hasattr(data, "columns")
+
+
+def open_table(data: object, opening: Opening) -> Reader:
+    if is_pandas(data):
+        return PandasFrame(data, opening)
+    if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
+        return ArrowTable(data, opening)
+    raise InputError(
+        "Data must be a path or a DataFrame (of pandas or polars, or an Arrow table), not "
+        f"{type(data).__name__}."
+    )
+
+
+class PandasFrame(WholeTable):
+    name = "the DataFrame"
+
+    def __init__(self, frame: Any, opening: Opening) -> None:
+        self._frame = frame
+        self._is_reshaped = False
+        self.size = len(frame)
+        self.header = [str(name) for name in frame.columns]
+        # The index is no covariate, though a level that has a name can be asked for.
+        lacking = set(map(folded, opening.wanted)) - set(map(folded, self.header))
+        self._levels = [name for name in frame.index.names if name and folded(str(name)) in lacking]
+        self.header += map(str, self._levels)
+
+    def place(self, line: int, position: int | None = None) -> str:
+        return f"index {self._frame.index[line - 1]} of the DataFrame"
+
+    def column(self, position: int, rows: slice) -> Stored:
+        import pandas as pd
+        import pyarrow as pa
+
+        level = position - self._frame.shape[1]
+        series: Any
+        if level < 0:
+            series = self._frame.iloc[rows, position]
+        else:
+            series = pd.Series(self._frame.index.get_level_values(self._levels[level])[rows])
+        dtype = series.dtype
+        if isinstance(dtype, np.dtype) and dtype.kind == "f":
+            return series.to_numpy()
+        if isinstance(dtype, pd.CategoricalDtype):
+            levels = series.cat.categories
+            distinct = list(levels.to_numpy()) if levels.dtype.kind == "f" else list(levels)
+            return coded(series.cat.codes.to_numpy(np.int32), distinct, declared=True)
+        if isinstance(dtype, pd.PeriodDtype | pd.IntervalDtype):
+            codes, kinds = pd.factorize(series)
+            return coded(codes, list(kinds))
+        if not pd.api.types.is_object_dtype(dtype) or pd.api.types.infer_dtype(series) == "string":
+            try:
+                return pa.array(series, from_pandas=True)
+            except (pa.ArrowException, TypeError, UnicodeError):
+                pass  # sparse, complex or not Unicode: Python's own values will do
+        cells = series.to_numpy(object, copy=True)
+        cells[series.isna().to_numpy(bool)] = None
+        return cells.tolist()
+
+    def _batch(self, positions: Sequence[int], rows: slice) -> StoredBatch:
+        """The caller still has the frame, types and all, so its cells need not pass through."""
+        batch = super()._batch(positions, rows)
+        return batch if self._is_reshaped else batch._replace(cells=None)
+
+
+class ArrowTable(WholeTable):
+    name = "the table"
+
+    def __init__(self, table: object, opening: Opening) -> None:
+        import pyarrow as pa
+
+        from cloglog_cli.data.formats.parquet import ArrowSchema
+
+        self._table = pa.RecordBatchReader.from_stream(table).read_all()
+        self._schema = ArrowSchema(self._table.schema, opening)
+        self.header = self._schema.header
+        self.size = self._table.num_rows
+
+    def column(self, position: int, rows: slice) -> Stored:
+        return self._schema.stored(
+            position, self._table.column(self._schema.indices[position])[rows]
+        )

@@ -1,0 +1,170 @@
+"""Delimited and aligned text. Arrow parses the tidy chunks of a large file, as a short cut."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from cloglog_cli.core.arrays import Mask
+from cloglog_cli.data import numbers, source
+from cloglog_cli.data.converter import Stored, arrow_labels, buffer_values
+from cloglog_cli.data.formats.base import Opening, Piece, Reader, Selection, StoredBatch
+from cloglog_cli.data.formats.chunks import Chunk, chunks
+from cloglog_cli.data.formats.text_layout import detect, first_lines
+from cloglog_cli.data.formats.text_rows import TextRows, may_end_otherwise, split_rows
+from cloglog_cli.data.labels import Column, Labels, from_cells
+from cloglog_cli.data.layout import footnote_note
+
+_WORTH_ARROW = 1 << 17  # bytes; below this, loading Arrow takes longer than the csv module
+# With more distinct numbers than these, a column is parsed straight to floats.
+_MANY_IN_SAMPLE = 30
+_MANY_IN_CHUNK = 2000
+
+
+class TextFile(Reader):
+    delimiter: str
+
+    def __init__(self, path: str, opening: Opening) -> None:
+        self.name = source.display_name(path)
+        blocks = source.blocks(path, opening.options.encoding)
+        head = next(blocks, b"").removeprefix(b"\xef\xbb\xbf")
+        if b"\r" in head[:65536] and b"\n" not in head[:65536]:  # Excel's "CSV (Macintosh)"
+            head = head.replace(b"\r", b"\n")
+            blocks = (block.replace(b"\r", b"\n") for block in blocks)
+        head = head.replace(b"\r\r\n", b"\r\n")
+        self._layout = detect(head, opening.wanted, opening.options.delimiter, self.name)
+        self.header = self._layout.header
+        self.delimiter = self._layout.delimiter
+        above = b"".join(first_lines(head, self._layout.lines_above_rows))
+        self._blocks = chain([head[len(above) :]], blocks)
+        self._is_small = len(head) < _WORTH_ARROW
+
+    def place(self, line: int, position: int | None = None) -> str:
+        return f"line {line} of {self.name}"
+
+    def first_rows(self, positions: Sequence[int]) -> list[Stored]:
+        sample = self._layout.sample
+        return [[row[at] for row in sample if len(row) > at] for at in positions]
+
+    def pieces(self, selection: Selection) -> Iterator[Piece]:
+        candidates = [] if self._is_small else list({*selection.positions} - {*selection.as_text})
+        as_floats = {
+            at
+            for at, cells in zip(candidates, self.first_rows(candidates), strict=True)
+            if _are_many_numbers(list(set(cells)), _MANY_IN_SAMPLE, selection.spelling)
+        }
+        first_line = self._layout.lines_above_rows + 1
+        for chunk in chunks(self._blocks, first_line, self.delimiter, self.name):
+            yield partial(self._batch, chunk, selection, as_floats)
+
+    def _batch(self, chunk: Chunk, selection: Selection, as_floats: set[int]) -> StoredBatch:
+        """`as_floats` is shared by all chunks, and grows as they show more numbers."""
+        batch = (
+            self._by_arrow(chunk, selection, set(as_floats)) if self._suits_arrow(chunk) else None
+        )
+        if batch is None:
+            return self._row_by_row(chunk, selection.positions)
+        for at, column in batch.columns.items():
+            if (
+                isinstance(column, Labels)
+                and at not in selection.as_text
+                and _are_many_numbers(column.labels, _MANY_IN_CHUNK, selection.spelling)
+            ):
+                as_floats.add(at)
+        return batch
+
+    def _row_by_row(self, chunk: Chunk, positions: Sequence[int]) -> StoredBatch:
+        lines, rows, footnotes = split_rows(chunk, self._layout, self.name)
+        return StoredBatch(
+            columns={at: from_cells([row[at] for row in rows]) for at in positions},
+            lines=np.array(lines, np.intp),
+            cells=TextRows(self.header, lambda: rows),
+            notes=[footnote_note(len(footnotes), self.place(footnotes[0]))] if footnotes else [],
+        )
+
+    def _suits_arrow(self, chunk: Chunk) -> bool:
+        """Whether Arrow would split the chunk just as `split_rows` does, or else notice."""
+        if self._is_small or chunk.has_bare_return() or may_end_otherwise(chunk, self._layout):
+            return False
+        text = chunk.text
+        if self.delimiter == " ":
+            has_gaps = any(gap in text for gap in (b" \n", b" \r", b"\t"))
+            return not (has_gaps or self._layout.heading_spans or chunk.has_padded_cell(" "))
+        may_pad_quotes = b'"' in text and b" " in text and re.search(b' "', text)
+        return not (may_pad_quotes and chunk.has_padded_cell(self.delimiter))
+
+    def _by_arrow(
+        self, chunk: Chunk, selection: Selection, as_floats: set[int]
+    ) -> StoredBatch | None:
+        """None if the chunk has a ragged or empty row, a line break in a cell or an odd number."""
+        table = self._arrow_table(chunk, selection, as_floats)
+        if table is None or table.num_rows != chunk.line_count:
+            return None
+        columns: dict[int, Column] = {}
+        blank = np.ones(table.num_rows, bool)
+        for at in selection.positions:
+            array = table[str(at)].chunk(0)
+            column = buffer_values(array, "f8", np.nan) if at in as_floats else arrow_labels(array)
+            columns[at] = column
+            if isinstance(column, Labels):
+                if blank.any():
+                    blank &= np.array([not label.strip() for label in column.labels])[column.codes]
+            elif np.isfinite(column.sum()):
+                blank[:] = False
+            elif np.count_nonzero(~np.isfinite(column)) > array.null_count:
+                return None  # Arrow has more ways to spell NaN and infinity than we do
+            else:
+                blank &= np.isnan(column)
+        if self._has_empty_row(chunk, blank):
+            return None
+        cells = TextRows(
+            self.header,
+            rows=lambda: split_rows(chunk, self._layout, self.name).cells,
+            as_csv=lambda: (
+                chunk.text if self.delimiter == "," and not chunk.has_padded_cell(",") else None
+            ),
+        )
+        return StoredBatch(columns, chunk.first_line + np.arange(table.num_rows), cells)
+
+    def _arrow_table(self, chunk: Chunk, selection: Selection, as_floats: set[int]) -> Any:
+        import pyarrow as pa
+        from pyarrow import csv
+
+        text = pa.dictionary(pa.int32(), pa.string())
+        kinds = {str(at): pa.float64() if at in as_floats else text for at in selection.positions}
+        missing = [*numbers.MISSING_NUMBERS, *numbers.MISSING_LABELS, "NULL"]
+        try:
+            return csv.read_csv(
+                pa.BufferReader(chunk.text),
+                csv.ReadOptions(
+                    column_names=[str(at) for at in range(len(self.header))],
+                    use_threads=False,
+                    block_size=len(chunk.text) + 1,
+                ),
+                csv.ParseOptions(delimiter=self.delimiter),
+                csv.ConvertOptions(
+                    column_types=kinds,
+                    include_columns=list(kinds) or ["0"],
+                    null_values=[*missing, *selection.spelling.na],
+                    decimal_point=selection.spelling.expected_mark(),
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+
+    def _has_empty_row(self, chunk: Chunk, candidates: Mask) -> bool:
+        if not candidates.any():
+            return False
+        filler = f'{self.delimiter}" \t'.encode()
+        lines = chunk.text.splitlines()
+        return any(not lines[row].strip(filler) for row in np.flatnonzero(candidates).tolist())
+
+
+def _are_many_numbers(labels: list[str], many: int, spelling: numbers.Spelling) -> bool:
+    is_mark_known = bool(spelling.given or spelling.seen) or spelling.delimiter != ";"
+    if len(labels) <= many or not is_mark_known:
+        return False
+    return not numbers.parse([label.strip() for label in labels[:200]], spelling).words.any()
