@@ -108,7 +108,7 @@ def fit_sample(
         encoding.terms.intercept,
         codes,
     )
-    estimates, control_rows = fit_groups(problem, spec, with_null=complete)
+    estimates, control_rows, _ = fit_groups(problem, spec, with_null=complete)
     estimates.rows_dropped[:] = sample.dropped
     reasons = {
         failure: failure_in_words(failure, spec, sample, control_rows[np.argmax(control_rows >= 0)])

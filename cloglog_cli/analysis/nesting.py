@@ -7,8 +7,7 @@ import numpy as np
 from cloglog_cli.core.arrays import Ints, Mask
 from cloglog_cli.data.dataset import Column, Dataset
 from cloglog_cli.data.labels import Labels
-from cloglog_cli.fitting.basis import whiten
-from cloglog_cli.fitting.stack import batches, whole
+from cloglog_cli.fitting.rows.collinearity import collinearity
 from cloglog_cli.formula.design import Design, Slot, build, evaluate_variables, undefined_rows
 from cloglog_cli.formula.encoding import label_column
 from cloglog_cli.links.adjustments import ADJUSTMENTS, ESTIMATE
@@ -60,11 +59,8 @@ def spans_within(smaller: Fitted, larger: Fitted, rows: TrialRows | None) -> Mas
     union = (
         _side_by_side(*designs) if len(kept) == data.size else _side_by_side(*designs).take(kept)
     )
-    ones, within = np.broadcast_to(1.0, len(kept)), np.zeros(groups, bool)
-    for batch, stack in batches(whole(union, ones, ones, {}), group[kept], groups):
-        within[batch.groups] = (
-            whiten(stack, stack.trials > 0)[1].aliased[:, designs[0].width :].all(axis=1)
-        )
+    within = collinearity(union, group[kept], groups).aliased[:, designs[0].width :].all(axis=1)
+    within &= np.bincount(group[kept], minlength=groups) > 0
     return within & ~disagree
 
 

@@ -5,6 +5,14 @@ import numpy as np
 from cloglog_cli.core.arrays import Floats, Mask, diagonal
 
 _WORTH_LAPACK = 500  # from this size, triangular routines repay loading SciPy
+_PIVOT_ROUNDING = 2e-15  # a pivot below this share of its diagonal entry may be zero
+_EIGENVALUE_ROUNDING = 1e-16  # beside the largest
+_LEAST_EIGENVALUE = 1e-250  # for a matrix of zeros; its inverse does not overflow
+
+
+def generic_vector(size: int) -> Floats:
+    """Fixed numbers in [-1, 1] with no pattern, so that no ordinary vector is orthogonal to it."""
+    return np.cos(np.arange(1.0, size + 1) ** 2)
 
 
 def transposed(matrices: Floats) -> Floats:
@@ -22,9 +30,10 @@ def is_definite(matrices: Floats) -> Mask:
         if len(matrices) == 1:
             return np.zeros(1, bool)
     # LAPACK does not say which member failed, so eliminate them all together.
-    definite, rest = np.ones(len(matrices), bool), matrices
+    definite = np.ones(len(matrices), bool)
+    rest = matrices
     for size in diagonal(matrices).T:
-        definite &= rest[:, 0, 0] > 2e-15 * np.abs(size)
+        definite &= rest[:, 0, 0] > _PIVOT_ROUNDING * np.abs(size)
         rest = rest[:, 1:, 1:] - rest[:, 1:, :1] * (rest[:, :1, 1:] / rest[:, :1, :1])
     return definite
 
@@ -50,7 +59,7 @@ def square_root(matrices: Floats, power: float = 0.5) -> Floats:
     """R with R·Rᵀ = |M|, or with a power of -0.5 its inverse. |M| flips negative eigenvalues."""
     values, vectors = np.linalg.eigh(np.nan_to_num(matrices))
     sizes = np.abs(values)
-    least = 1e-16 * sizes.max(axis=1, keepdims=True, initial=0) + 1e-250
+    least = _EIGENVALUE_ROUNDING * sizes.max(axis=1, keepdims=True, initial=0) + _LEAST_EIGENVALUE
     return np.asarray(vectors * np.maximum(sizes, least)[:, None, :] ** power)
 
 

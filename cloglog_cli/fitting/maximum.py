@@ -4,202 +4,180 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Floats, Ints, Mask, diagonal, dot, times
+from cloglog_cli.core.arrays import Floats, Ints, Mask, diagonal, dot, norm, times
 from cloglog_cli.core.linear import holding, transposed
-from cloglog_cli.fitting.basis import Basis, whiten
-from cloglog_cli.fitting.controls import search_sides
-from cloglog_cli.fitting.likelihood import Likelihood, Shape
-from cloglog_cli.fitting.matrix import Parts, Tile
-from cloglog_cli.fitting.search import TOLERANCE, Peaks, climb
-from cloglog_cli.fitting.separation.runaways import (
-    Runaway,
-    conditioning,
-    find_runaways,
-    surely_finite,
-)
-from cloglog_cli.fitting.stack import Stack
-from cloglog_cli.fitting.walls import Walls
-from cloglog_cli.links.families import information
+from cloglog_cli.fitting.likelihood.likelihood import Likelihood
+from cloglog_cli.fitting.likelihood.penalties import Penalty
+from cloglog_cli.fitting.likelihood.response import ResponseModel
+from cloglog_cli.fitting.multistart.controls import search_placements
+from cloglog_cli.fitting.multistart.search import CONVERGED, LocalMaxima, ascend
+from cloglog_cli.fitting.rows.basis import Basis, orthonormal_basis
+from cloglog_cli.fitting.rows.block import Block
+from cloglog_cli.fitting.rows.reduction import Rows
+from cloglog_cli.fitting.separation.directions import Separation, conditioning, limiting_likelihood
+from cloglog_cli.fitting.separation.limit import VALUE_ROUNDING, at_neutral, fit_in_the_limit
 
-# How near its limit a row must be to be tried there. Heavy tails need the second.
-_SATURATIONS = (1e-7, 1e-2, 1e-2)
+_MOST_REBASINGS = 2
+_ILL_CONDITIONED = 1e9  # leaves fewer than seven digits in a standard error
+_MIMICKED = 1e-11  # the share of its information that rounding leaves to a redundant parameter
+_AS_GOOD = 1e-8  # along a ridge, two ascents agree to about this
+_LEAST_MOVE = 1e-9  # of a unit function along a unit direction of separation; less is rounding
+_NOISE_MARGIN = 30  # in badly scaled data, the multiple of the basis's own rounding
 
 
 class Maximum(NamedTuple):
+    """The maxima of one stack of groups."""
+
     likelihood: Likelihood
-    limit: Likelihood  # the same, with separated rows pinned at infinity
-    peaks: Peaks
-    runaways: dict[int, Runaway]
-    at_bound: Mask  # per parameter: an asymptote on its bound
-    ridge: Mask  # per parameter: an asymptote that the data cannot tell apart from the curve
-    on_edge: Mask  # a row on the edge of the link
-    level: Mask  # the slope that places the control rows has fallen to zero
+    limit: Likelihood  # the same, with the separated rows at infinity
+    local: LocalMaxima
+    separations: dict[int, Separation]  # by group
+    at_bound: Mask  # (groups, size) an extra parameter on its bound
+    redundant: Mask  # (groups, size) one that the data cannot tell apart from the curve
+    on_edge: Mask  # (groups,) a row is on the edge of the link
+    zero_slope: Mask  # (groups,) the slope that places the control rows has fallen to zero
 
     @property
     def points(self) -> Floats:
-        return self.peaks.points[:, 0]
+        return self.local.points[:, 0]
 
     @property
     def value(self) -> Floats:
-        return self.peaks.value[:, 0]
+        return self.local.value[:, 0]
 
     @property
     def reached(self) -> Mask:
-        slack = 1e-7 * self.likelihood.unit + 1e-13 * np.abs(self.value)
-        return np.asarray(np.isfinite(self.value) & (self.peaks.decrement[:, 0] < slack))
+        slack = CONVERGED * self.likelihood.unit + VALUE_ROUNDING * np.abs(self.value)
+        return np.isfinite(self.value) & (self.local.decrement[:, 0] < slack)
+
+    def transform(self) -> Floats:
+        """(groups, size, size) from a point to the reported parameters."""
+        likelihood = self.likelihood
+        transform = np.tile(np.eye(likelihood.size), (likelihood.groups, 1, 1))
+        transform[:, : likelihood.width, : likelihood.width] = likelihood.basis.transform
+        return transform
+
+    def separating_moves(self, group: int, functions: Floats) -> Floats:
+        """How linear functions of a point, (functions, width or more), change along the span of a
+        group's separation: (functions, dimensions), with exact zeros for those that it leaves."""
+        of_coefficients = functions[:, : self.likelihood.width]
+        moves = of_coefficients @ self.separations[group].span
+        noise = max(_LEAST_MOVE, _NOISE_MARGIN * self.likelihood.basis.noise[group])
+        moves[norm(moves) <= noise * norm(of_coefficients)] = 0.0
+        return moves
+
+    def divergence(self, owners: Ints, functions: Floats) -> Floats:
+        """For linear functions of a point: 0 if separation leaves one finite, ±1 if it takes it to
+        ±infinity, and NaN if it can do either."""
+        signs = np.zeros(len(owners))
+        separated = np.flatnonzero(np.isin(owners, list(self.separations)))
+        separated = separated[np.argsort(owners[separated], kind="stable")]
+        groups, starts = np.unique(owners[separated], return_index=True)
+        for group, own in zip(groups.tolist(), np.split(separated, starts)[1:], strict=True):
+            moves = self.separating_moves(group, functions[own])
+            moved = np.asarray(moves.any(axis=1))
+            signs[own[moved]] = self.separations[group].cone.signs(moves[moved])
+        return signs
 
 
-def find_peaks(stack: Stack, shape: Shape, firth: bool) -> tuple[Likelihood, Peaks]:
-    rows = stack.free_rows() if stack.side is None else stack.free_rows() & (stack.side == 0)
-    stack, basis = whiten(stack, rows)
-    return search_sides(stack, shape, basis, firth)
+def find_local_maxima(
+    rows: Rows, response: ResponseModel, penalty: Penalty
+) -> tuple[Likelihood, LocalMaxima]:
+    def ordinary(block: Block) -> Mask:
+        side = block.control_side
+        return block.free if side is None else block.free & (side == 0)
+
+    rows, basis = orthonormal_basis(rows, ordinary)
+    working = rows.transformed(basis.transform, keep=True)
+    return search_placements(Likelihood(working, response, basis, penalty))
 
 
-def find_maximum(stack: Stack, shape: Shape, firth: bool) -> Maximum:
-    likelihood, peaks = find_peaks(stack, shape, firth)
-    runaways: dict[int, Runaway] = {}
-    plain = np.isfinite(peaks.value[:, 0])
-    for attempts_left in (2, 1, 0):
-        runaways |= {} if firth else _follow_runaways(likelihood, peaks, plain)
-        limit = limit_of(likelihood, runaways)
-        on_edge, level = limit.walls.touched(peaks.points[:, 0], limit.flat)
-        plain = ~on_edge & np.isfinite(peaks.value[:, 0])
-        plain[list(runaways)] = False
-        if not attempts_left or (rebased := _rebased(likelihood, peaks, plain, firth)) is None:
+def find_maximum(rows: Rows, response: ResponseModel, penalty: Penalty) -> Maximum:
+    likelihood, local = find_local_maxima(rows, response, penalty)
+    separations: dict[int, Separation] = {}
+    interior = np.isfinite(local.value[:, 0])
+    for rebasings in range(_MOST_REBASINGS + 1):
+        if not penalty.prevents_separation:
+            separations |= fit_in_the_limit(likelihood, local, interior)
+        limit = limiting_likelihood(likelihood, separations)
+        on_edge, zero_slope = limit.constraints.active(local.points[:, 0], limit.separating)
+        interior = ~on_edge & np.isfinite(local.value[:, 0])
+        interior[list(separations)] = False
+        rebased = _rebased(likelihood, local, interior) if rebasings < _MOST_REBASINGS else None
+        if rebased is None:
             break
         likelihood = rebased
-    ridge = _ridges(limit, peaks.points[:, 0]) & ~(on_edge | level)[:, None]
-    _give_way(limit, peaks, ridge)
-    at_bound = _at_bound(likelihood, peaks.points[:, 0]) & ~ridge
-    return Maximum(likelihood, limit, peaks, runaways, at_bound, ridge, on_edge, level)
-
-
-def _at_bound(likelihood: Likelihood, points: Floats) -> Mask:
-    width = likelihood.stack.width
-    points[:, width:] = Walls.on_bounds(points[:, width:])
-    at_bound = np.zeros(points.shape, bool)
-    for at, name in enumerate(likelihood.shape.estimated, width):
-        at_bound[:, at] = points[:, at] == (name == "ceiling")
-    return at_bound
-
-
-def limit_of(
-    likelihood: Likelihood, runaways: dict[int, Runaway], places: Ints | None = None
-) -> Likelihood:
-    """`places` maps this likelihood's rows to the collapsed ones that the runaways speak of."""
-    if not runaways:
-        return likelihood
-    stack = likelihood.stack
-    pins, flat = (
-        np.zeros(stack.events.shape),
-        np.zeros((stack.groups, likelihood.size, likelihood.size)),
+    redundant = _redundant_extras(limit, local.points[:, 0]) & ~(on_edge | zero_slope)[:, None]
+    _refit_without(limit, local, redundant)
+    return Maximum(
+        likelihood=likelihood,
+        limit=limit,
+        local=local,
+        separations=separations,
+        at_bound=at_neutral(likelihood, local.points[:, 0]) & ~redundant,
+        redundant=redundant,
+        on_edge=on_edge,
+        zero_slope=zero_slope,
     )
-    for group, runaway in runaways.items():
-        pins[group] = runaway.pins if places is None else runaway.pins[places]
-        flat[group, : stack.width, : stack.width] = runaway.span @ runaway.span.T
-    return likelihood.with_pins(pins, flat)
 
 
-def _follow_runaways(
-    likelihood: Likelihood, peaks: Peaks, groups_to_try: Mask
-) -> dict[int, Runaway]:
-    """Refit each separated group in its limit, and keep that where it is at least as good."""
-    runaways: dict[int, Runaway] = {}
-    suspect = groups_to_try.copy()
-    for attempt, saturation in enumerate(_SATURATIONS):
-        curvature = holding(peaks.curvature, _at_bound(likelihood, peaks.points[:, 0]))
-        suspect &= ~surely_finite(likelihood, curvature, peaks.decrement[:, 0])
-        hurried = np.flatnonzero(
-            suspect & (peaks.decrement[:, 0] > TOLERANCE) & (peaks.decrement[:, 0] < 1e-7)
-        )
-        if hurried.size and not attempt:
-            peaks.replace_best(
-                hurried, climb(likelihood, peaks.points[hurried, 0], hurried, thorough=True)
-            )
-            suspect &= ~surely_finite(likelihood, peaks.curvature, peaks.decrement[:, 0])
-        if not suspect.any():
-            break
-        found = find_runaways(
-            likelihood, peaks.points[suspect, 0], np.flatnonzero(suspect), saturation
-        )
-        found = {
-            group: runaway
-            for group, runaway in found.items()
-            if group not in runaways or runaway.span.size > runaways[group].span.size
-        }
-        groups = np.array(list(found), np.intp)
-        if found:
-            solution = climb(
-                limit_of(likelihood, found), peaks.points[groups, 0], groups, thorough=True
-            )
-            before = peaks.value[groups, 0]
-            better = solution.value >= before - 1e-10 * likelihood.unit[groups] - 1e-13 * np.abs(
-                before
-            )
-            groups = groups[better]
-            peaks.replace_best(groups, solution, better)
-            runaways.update({group: found[group] for group in groups.tolist()})
-        if attempt:
-            suspect &= np.isin(np.arange(len(suspect)), groups)
-    return runaways
-
-
-def _rebased(
-    likelihood: Likelihood, peaks: Peaks, eligible: Mask, firth: bool
-) -> Likelihood | None:
+def _rebased(likelihood: Likelihood, local: LocalMaxima, eligible: Mask) -> Likelihood | None:
     """Refit in coordinates that suit the rows which carry the information, if these do not.
 
     One dose a billion times the others sets the scale of its column, and then has no weight.
     """
-    stack, basis, width = likelihood.stack, likelihood.basis, likelihood.stack.width
-    groups = np.flatnonzero(eligible & (conditioning(peaks.curvature[:, :width, :width])[1] > 1e9))
+    basis = likelihood.basis
+    width = likelihood.width
+    condition = conditioning(local.curvature[:, :width, :width])[1]
+    groups = np.flatnonzero(eligible & (condition > _ILL_CONDITIONED))
     if not groups.size:
         return None
+    subset = likelihood.of_groups(groups)
+    points = local.points[groups, 0]
 
-    def work(tile: Tile) -> Parts:
-        rows = likelihood.rows(tile, peaks.points[groups, 0])
-        return (information(rows.trials, rows.tails),)
+    def weighted(block: Block) -> dict[str, Floats]:
+        return {"trials": subset.terms(block, points).expected_information().predictor}
 
-    weights = np.nan_to_num(likelihood.matrix.per_row(work, groups)[0], posinf=0)
-    subset, fresh = whiten(stack.of_groups(groups), weights)
+    stored, fresh = orthonormal_basis(subset.rows.updated(weighted), lambda block: block.trials)
     same_rank = (fresh.aliased == basis.aliased[groups]).all(axis=1)
     if not same_rank.any():
         return None
-    parts = [part.copy() for part in basis]
     groups = groups[same_rank]
-    for part, replacement in zip(parts, fresh, strict=True):
+    new = Basis(*(part.copy() for part in basis))
+    for part, replacement in zip(new, fresh, strict=True):
         part[groups] = replacement[same_rank]
-    new = Basis(*parts)
     change = transposed(new.working(basis.transform[groups], groups))
-    peaks.points[groups, :, :width] = peaks.points[groups, :, :width] @ change
-    rebased = Likelihood(subset if stack.groups == 1 else stack, likelihood.shape, new)
-    peaks.replace_best(groups, climb(rebased, peaks.points[groups, 0], groups, firth))
+    local.points[groups, :, :width] = local.points[groups, :, :width] @ change
+    rows = likelihood.rows if stored.coded_columns else likelihood.rows.densified()
+    working = rows.transformed(new.transform, keep=True)
+    rebased = Likelihood(working, likelihood.response, new, likelihood.penalty)
+    local.replace_best(groups, ascend(rebased, local.points[groups, 0], groups))
     return rebased
 
 
-def _ridges(limit: Likelihood, points: Floats) -> Mask:
-    """Asymptotes whose effect on every row the other parameters can mimic."""
+def _redundant_extras(limit: Likelihood, points: Floats) -> Mask:
+    """Extra parameters whose effect on every row the earlier parameters can mimic."""
     found = np.zeros(points.shape, bool)
-    if not limit.shape.estimated:
+    if not limit.response.extras.count:
         return found
-    expected = limit.information(points, np.arange(len(points)), "expected")
+    expected = limit.expected_information(points, np.arange(len(points)))
     finite = np.where(np.isfinite(expected), expected, 0.0)
-    for column in range(limit.stack.width, limit.size):
+    for column in range(limit.width, limit.size):
         unused = found | (np.arange(limit.size) >= column) | np.isinf(diagonal(expected))
-        shared, own = finite[:, column] * ~unused, expected[:, column, column]
-        mimicked = dot(
-            shared, times(np.linalg.pinv(holding(finite, unused), hermitian=True), shared)
-        )
-        found[:, column] = np.isfinite(own) & (own - mimicked <= 1e-11 * own)
+        shared = finite[:, column] * ~unused
+        own = expected[:, column, column]
+        inverse = np.linalg.pinv(holding(finite, unused), hermitian=True)
+        mimicked = dot(shared, times(inverse, shared))
+        found[:, column] = np.isfinite(own) & (own - mimicked <= _MIMICKED * own)
     return found
 
 
-def _give_way(limit: Likelihood, peaks: Peaks, ridge: Mask) -> None:
-    """Like a collinear column, such an asymptote is left out: it goes to its bound."""
-    groups = np.flatnonzero(ridge.any(axis=1))
+def _refit_without(limit: Likelihood, local: LocalMaxima, redundant: Mask) -> None:
+    """Like a collinear column, a redundant parameter is left out: it takes its neutral value."""
+    groups = np.flatnonzero(redundant.any(axis=1))
     if groups.size:
-        bounds = [0] * limit.stack.width + [name == "ceiling" for name in limit.shape.estimated]
-        start = np.where(ridge[groups], bounds, peaks.points[groups, 0])
-        solution = climb(limit.with_held(ridge), start, groups)
-        as_good = solution.value > peaks.value[groups, 0] - 1e-8
-        peaks.replace_best(groups[as_good], solution, as_good)
+        neutral = np.append(np.zeros(limit.width), limit.response.extras.neutral)
+        start = np.where(redundant[groups], neutral, local.points[groups, 0])
+        solution = ascend(limit.with_held(redundant), start, groups)
+        as_good = solution.value > local.value[groups, 0] - _AS_GOOD
+        local.replace_best(groups[as_good], solution, as_good)

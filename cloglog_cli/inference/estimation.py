@@ -6,23 +6,32 @@ from typing import NamedTuple
 import numpy as np
 
 from cloglog_cli.core import progress
-from cloglog_cli.core.arrays import Floats, Ints, Mask, first_appearance
+from cloglog_cli.core.arrays import Floats, Ints, Mask
 from cloglog_cli.core.threads import ordered_map
-from cloglog_cli.fitting.collapse import collapse
-from cloglog_cli.fitting.controls import contradictions
-from cloglog_cli.fitting.likelihood import Likelihood, Shape
-from cloglog_cli.fitting.maximum import Maximum, find_maximum, limit_of
-from cloglog_cli.fitting.stack import Batch, Stack, batches, whole
+from cloglog_cli.fitting.likelihood.likelihood import Likelihood
+from cloglog_cli.fitting.likelihood.penalties import JEFFREYS, NO_PENALTY
+from cloglog_cli.fitting.likelihood.response import ResponseModel
+from cloglog_cli.fitting.maxima import Maxima
+from cloglog_cli.fitting.maximum import Maximum, find_maximum
+from cloglog_cli.fitting.multistart.controls import without_contradictions
+from cloglog_cli.fitting.rows.batches import Batch, batches
+from cloglog_cli.fitting.rows.stack import ResponseColumns
 from cloglog_cli.formula.design import Design
 from cloglog_cli.frame.response import Response
 from cloglog_cli.frame.spec import Spec
-from cloglog_cli.inference import parameter_limits as limits
 from cloglog_cli.inference.covariance import model_root, sandwich_root
 from cloglog_cli.inference.distributions import chi_square_p, critical_value
-from cloglog_cli.inference.goodness import goodness, null_value
+from cloglog_cli.inference.goodness import Goodness, goodness, null_value
+from cloglog_cli.inference.parameter_limits import (
+    parameter_limits,
+    reported_parameters,
+    with_cell_bounds,
+)
 from cloglog_cli.links.adjustments import AdjustmentValues
 from cloglog_cli.model import estimates as status
-from cloglog_cli.model.estimates import Estimates, Failure, blank_estimates
+from cloglog_cli.model.estimates import Estimates, Failure, Undetermined, blank_estimates
+
+_LEAST_DROP = 1e-9  # a quasi fit with less scatter is perfect, and its profile is only rounding
 
 
 class Problem(NamedTuple):
@@ -38,169 +47,162 @@ class Problem(NamedTuple):
 class Estimation(NamedTuple):
     estimates: Estimates
     impossible_control: Ints  # (groups,) the first row at fault, or -1
+    maxima: Maxima | None  # only if they were to be kept
 
 
-def fit_groups(problem: Problem, spec: Spec, with_null: bool = True) -> Estimation:
-    groups, response = len(problem.hidden), problem.response
-    everything = whole(problem.design, response.events, response.trials, problem.adjustments)
+def fit_groups(
+    problem: Problem, spec: Spec, with_null: bool = True, *, keep_maxima: bool = False
+) -> Estimation:
+    """Kept maxima hold on to the rows of every stack; otherwise each is freed when it is done."""
+    groups = len(problem.hidden)
+    response = ResponseColumns(
+        events=problem.response.events,
+        trials=problem.response.trials,
+        adjustments=problem.adjustments,
+        clusters=problem.clusters,
+    )
     result = blank_estimates(groups, problem.design.width + len(spec.estimated))
     result.failure[:] = Failure.NO_ROWS
     impossible_control = np.full(groups, -1)
-    undetermined: dict[int, status.Undetermined] = {}
+    undetermined: dict[int, Undetermined] = {}
+    maxima = Maxima(stacks=[], stack=np.full(groups, -1), place=np.zeros(groups, np.intp))
 
-    def fit_batch(item: tuple[Batch, Stack]) -> tuple[Ints, Estimates]:
-        fit = _StackFit(problem, spec, *item)
-        impossible_control[item[0].groups] = fit.impossible_control
-        return item[0].groups, fit.estimates(with_null)
+    def fit_batch(batch: Batch) -> tuple[Ints, Estimates, Maximum | None]:
+        fit = _StackFit(problem, spec, batch)
+        impossible_control[batch.groups] = fit.impossible_control
+        return batch.groups, fit.estimates(with_null), fit.maximum if keep_maxima else None
 
     progress.report("Fitting")
     done = 0
-    for members, estimates in ordered_map(fit_batch, batches(everything, problem.group, groups)):
+    stacks = batches(problem.design, response, problem.group, groups)
+    for members, estimates, maximum in ordered_map(fit_batch, stacks):
         for name, array in estimates.arrays().items():
             getattr(result, name)[members] = array
         undetermined |= {int(members[at]): value for at, value in estimates.undetermined.items()}
-        progress.report("Fitting", done := done + len(members), groups)
-    if response.constant.strides[0]:
-        result.log_likelihood[:] += np.bincount(problem.group, response.constant, groups)
-    return Estimation(result._replace(undetermined=undetermined), impossible_control)
+        if maximum is not None:
+            maxima.stack[members[~estimates.failed]] = len(maxima.stacks)
+            maxima.place[members] = np.arange(len(members))
+            maxima.stacks.append(maximum)
+        done += len(members)
+        progress.report("Fitting", done, groups)
+    if problem.response.constant.any():
+        result.log_likelihood[:] += np.bincount(problem.group, problem.response.constant, groups)
+    result = result._replace(undetermined=undetermined)
+    return Estimation(result, impossible_control, maxima if keep_maxima else None)
+
+
+def profile_drop(estimates: Estimates, level: float) -> Floats:
+    """(groups,) how far the log-likelihood falls at a two-sided profile limit."""
+    df = np.where(estimates.quasi, estimates.df_residual, np.inf)
+    return estimates.dispersion * critical_value(level, df) ** 2 / 2
 
 
 class _StackFit:
-    def __init__(self, problem: Problem, spec: Spec, batch: Batch, stack: Stack) -> None:
-        self._problem, self._spec, self._batch = problem, spec, batch
-        self._shape = Shape(spec.distribution, spec.base_link, spec.estimated)
-        self._result = blank_estimates(stack.groups, stack.width + len(spec.estimated))
-        self._result.rows[:] = np.count_nonzero(stack.trials, axis=1)
-        self._stack = self._without_contradictions(stack)
-
-    def _without_contradictions(self, stack: Stack) -> Stack:
-        """A group with an impossible control row fails. Its neighbours in the stack go on."""
-        faulty = contradictions(stack, self._shape)
-        first = faulty.argmax(axis=1)
-        if self._batch.rows is not None:
-            first = self._batch.rows[np.arange(stack.groups), first]
-        self.impossible_control = np.where(faulty.any(axis=1), first, -1)
-        self._result.failure[faulty.any(axis=1)] = Failure.IMPOSSIBLE_CONTROL
-        if not faulty.any():
-            return stack
-        return stack._replace(events=stack.events * ~faulty, trials=stack.trials * ~faulty)
+    def __init__(self, problem: Problem, spec: Spec, batch: Batch) -> None:
+        self._problem = problem
+        self._spec = spec
+        self._hidden = problem.hidden[batch.groups]
+        self._response = ResponseModel(
+            spec.distribution, spec.base_link, problem.adjustments.keys(), spec.estimated
+        )
+        self._result = blank_estimates(len(batch.groups), batch.rows.width + len(spec.estimated))
+        self._result.rows[:] = batch.rows.totals.rows
+        rows, faulty = without_contradictions(batch.rows, self._response)
+        self.impossible_control = np.where(faulty >= 0, batch.in_data(faulty), -1)
+        self._result.failure[faulty >= 0] = Failure.IMPOSSIBLE_CONTROL
+        self._rows = rows.collapsed()
+        self.maximum = find_maximum(
+            self._rows, self._response, JEFFREYS if spec.firth else NO_PENALTY
+        )
 
     def estimates(self, with_null: bool) -> Estimates:
-        result, spec = self._result, self._spec
-        summed, places = collapse(self._stack)
-        maximum = find_maximum(summed, self._shape, spec.firth)
-        own_rows = self._on_own_rows(maximum, places)
-        hidden = self._problem.hidden[self._batch.groups]
-        result.estimate[:], result.point[:], undetermined = limits.coefficients(maximum, hidden)
-        ridge = maximum.ridge
-        result.estimate[ridge] = np.nan
-        result.collinear[:] = maximum.likelihood.held | ridge
-        result.at_bound[:], result.on_edge[:] = (
-            maximum.at_bound,
-            maximum.on_edge | maximum.level,
-        )
+        result = self._result
+        maximum = self.maximum
+        parameters = reported_parameters(maximum, self._hidden)
+        result.estimate[:] = np.where(maximum.redundant, np.nan, parameters.estimate)
+        result.point[:] = parameters.point
+        result.collinear[:] = maximum.likelihood.held | maximum.redundant
+        result.at_bound[:] = maximum.at_bound
+        result.on_edge[:] = maximum.on_edge | maximum.zero_slope
         result.parameters[:] = (~result.collinear).sum(axis=1)
-        information = self._measure_fit(maximum, own_rows, places, summed if with_null else None)
-        self._find_covariance(maximum, own_rows, information)
-        failed = self._classify(maximum)
-        scale = np.where(failed, np.nan, result.dispersion)
-        if spec.wants_profile:
-            df = np.where(result.quasi, result.df_residual, np.inf)
-            drop = scale * critical_value(spec.level, df) ** 2 / 2
-            drop[~(drop > 1e-9 * maximum.likelihood.unit)] = np.nan  # a perfect quasi fit
-            result.profile_low[:], result.profile_high[:] = limits.profile_limits(
-                maximum, result.estimate, drop, spec.firth
-            )
-        if spec.intervals != "none":
+        result.iterations[:] = maximum.local.iterations[:, 0]
+
+        on_own_rows = maximum.limit.on_rows(maximum.limit.rows.uncollapsed())
+        fit = goodness(on_own_rows, maximum.points)
+        self._record_goodness(fit, with_null)
+        self._record_covariance(on_own_rows, fit.information)
+        failed = self._classify()
+        undetermined = parameters.undetermined
+        if self._spec.wants_profile:
+            self._record_limits(parameters.estimate, failed)
+        if self._spec.intervals != "none":
             # Where nothing responded, this is the exact bound: the chance of that is 1 - level.
-            limits.bound_cells(
-                maximum,
-                undetermined,
-                np.where(result.quasi | failed, np.nan, -math.log1p(-spec.level)),
-            )
-        blank = blank_estimates(1, result.point.shape[1])
-        for name, array in result.arrays().items():
-            if name not in ("failure", "rows"):
-                array[failed] = getattr(blank, name)
+            drop = np.where(result.quasi | failed, np.nan, -math.log1p(-self._spec.level))
+            undetermined = with_cell_bounds(maximum, undetermined, drop)
+
+        if failed.any():
+            blank = blank_estimates(1, result.point.shape[1])
+            for name, array in result.arrays().items():
+                if name not in ("failure", "rows"):
+                    array[failed] = getattr(blank, name)
         return result._replace(
             undetermined={at: value for at, value in undetermined.items() if not failed[at]}
         )
 
-    def _on_own_rows(self, maximum: Maximum, places: Ints | None) -> Likelihood:
-        """The fitted likelihood on the data's rows, where the fit used their totals."""
-        if places is None:
-            return maximum.limit
-        summed = maximum.likelihood.stack
-        stack = self._stack if summed.coded else self._stack.densified()
-        if summed.side is not None and summed.offset is not None:
-            stack = stack._replace(side=summed.side[:, places], offset=summed.offset[:, places])
-        return limit_of(
-            Likelihood(stack, self._shape, maximum.likelihood.basis), maximum.runaways, places
-        )
-
-    def _measure_fit(
-        self, maximum: Maximum, own_rows: Likelihood, places: Ints | None, summed: Stack | None
-    ) -> Floats:
-        result, spec, offset = self._result, self._spec, maximum.likelihood.stack.offset
-        fit = goodness(
-            own_rows,
-            maximum.points,
-            offset if offset is None or places is None else offset[:, places],
-        )
-        result.log_likelihood[:], result.pearson[:], result.grouped[:] = (
-            fit.value,
-            fit.pearson,
-            fit.grouped,
-        )
+    def _record_goodness(self, fit: Goodness, with_null: bool) -> None:
+        result = self._result
+        spec = self._spec
+        result.log_likelihood[:] = fit.value
+        result.pearson[:] = fit.pearson
+        result.grouped[:] = fit.grouped
         result.deviance[:] = np.maximum(2 * (fit.saturated - fit.value), 0)
-        if summed is not None:
-            null = null_value(summed, self._shape, self._problem.intercept)
+        if with_null:
+            null = null_value(self._rows, self._response, self._problem.intercept)
             result.null_deviance[:] = np.maximum(2 * (fit.saturated - null), 0)
         result.df_residual[:] = np.maximum(result.rows - fit.idle_controls - result.parameters, 0)
-        result.iterations[:] = maximum.peaks.steps[:, 0]
         result.quasi[:] = spec.distribution.quasi
         if spec.heterogeneity:
             lack_of_fit = chi_square_p(result.pearson, result.df_residual)
             result.quasi[:] = result.grouped & (lack_of_fit < spec.heterogeneity)
         estimated = np.where(result.df_residual > 0, result.pearson / result.df_residual, np.nan)
         result.dispersion[:] = np.where(result.quasi, estimated, 1.0)
-        return fit.information
 
-    def _find_covariance(self, maximum: Maximum, own_rows: Likelihood, information: Floats) -> None:
-        result, spec, points = self._result, self._spec, maximum.points
-        likelihood, everyone = (
-            maximum.limit.with_held(maximum.at_bound | maximum.ridge),
-            np.arange(len(points)),
-        )
-        root = expected = model_root(likelihood, likelihood.completed(information, everyone))
+    def _record_covariance(self, on_own_rows: Likelihood, information: Floats) -> None:
+        result = self._result
+        spec = self._spec
+        maximum = self.maximum
+        likelihood = maximum.limit.with_held(maximum.at_bound | maximum.redundant)
+        everyone = np.arange(likelihood.groups)
+        expected = model_root(likelihood, likelihood.completed(information, everyone))
+        root = expected
         if spec.covariance == "observed" or (spec.covariance == "robust" and spec.estimated):
-            root = model_root(likelihood, likelihood.information(points, everyone, "observed"))
+            root = model_root(likelihood, likelihood.observed_information(maximum.points, everyone))
         if spec.covariance == "robust":
-            root = sandwich_root(own_rows, points, root, self._clusters())
+            root = sandwich_root(on_own_rows, maximum.points, root)
         else:
             root = root * np.sqrt(result.dispersion)[:, None, None]
-        transform = np.where(result.on_edge[:, None, None], np.nan, limits.full_transform(maximum))
-        result.root[:], result.leverage_root[:] = transform @ root, transform @ expected
+        transform = np.where(result.on_edge[:, None, None], np.nan, maximum.transform())
+        result.root[:] = transform @ root
+        result.leverage_root[:] = transform @ expected
 
-    def _clusters(self) -> Ints | None:
-        """Each row's cluster, numbered from zero within its group."""
-        if self._problem.clusters is None:
-            return None
-        codes = self._batch.take(self._problem.clusters[None]).astype(np.intp)
-        keys = codes + (codes.max() + 1) * np.arange(len(codes))[:, None]
-        numbered = first_appearance(keys.ravel())[0].reshape(codes.shape)
-        return np.asarray(numbered - numbered[:, :1])
+    def _record_limits(self, estimate: Floats, failed: Mask) -> None:
+        drop = profile_drop(self._result, self._spec.level)
+        drop[failed | ~(drop > _LEAST_DROP * self.maximum.likelihood.unit)] = np.nan
+        low, high = parameter_limits(self.maximum, estimate, drop)
+        self._result.profile_low[:] = low
+        self._result.profile_high[:] = high
 
-    def _classify(self, maximum: Maximum) -> Mask:
+    def _classify(self) -> Mask:
+        """Sets each status and failure, and says which fits failed."""
         result = self._result
-        result.status[:] = np.where(
-            result.on_edge | result.at_bound.any(axis=1), status.BOUNDARY, status.CONVERGED
-        )
-        result.status[list(maximum.runaways)] = status.SEPARATED
+        maximum = self.maximum
+        on_boundary = result.on_edge | result.at_bound.any(axis=1)
+        result.status[:] = np.where(on_boundary, status.BOUNDARY, status.CONVERGED)
+        result.status[list(maximum.separations)] = status.SEPARATED
         faults = {
             Failure.INFEASIBLE: np.isinf(maximum.value),
             Failure.NO_MAXIMUM: ~maximum.reached,
-            Failure.SLOPES_FROM_CONTROLS: maximum.level & (not self._shape.estimated),
+            Failure.SLOPES_FROM_CONTROLS: maximum.zero_slope & (not self._spec.estimated),
         }
         for failure, applies in faults.items():
             result.failure[applies & (result.failure == Failure.NONE)] = failure

@@ -5,56 +5,55 @@ from typing import NamedTuple
 import numpy as np
 
 from cloglog_cli.core.arrays import Floats, Ints, Mask, dot
-from cloglog_cli.fitting.collapse import collapse
-from cloglog_cli.fitting.likelihood import Likelihood, Shape
-from cloglog_cli.fitting.matrix import Parts, Tile
-from cloglog_cli.fitting.maximum import find_peaks
-from cloglog_cli.fitting.stack import Stack
+from cloglog_cli.fitting.likelihood.likelihood import Likelihood, over_parameters
+from cloglog_cli.fitting.likelihood.penalties import NO_PENALTY
+from cloglog_cli.fitting.likelihood.response import ResponseModel, RowTerms
+from cloglog_cli.fitting.maximum import find_local_maxima
+from cloglog_cli.fitting.rows.block import Block
+from cloglog_cli.fitting.rows.reduction import Parts, Rows
 
 
 class Goodness(NamedTuple):
-    value: Floats
+    """Each is (groups,), but for the information."""
+
+    value: Floats  # the log-likelihood, without its constant
     saturated: Floats
     pearson: Floats
     grouped: Mask
     idle_controls: Ints  # rows whose outcome is certain whatever the parameters
-    information: Floats  # expected; it shares this pass over the rows
+    information: Floats  # (groups, size, size) the expected one; it shares this pass over the rows
 
 
-def goodness(likelihood: Likelihood, points: Floats, own_offset: Floats | None) -> Goodness:
-    """`own_offset` is infinite for control rows, but not for separated ones."""
-    family = likelihood.shape.family
+def goodness(likelihood: Likelihood, points: Floats) -> Goodness:
+    family = likelihood.response.family
 
-    def work(tile: Tile) -> Parts:
-        rows = likelihood.rows(tile, points)
-        several = (rows.events > family.counts) & (rows.events != rows.trials)
-        mixed = np.asarray(several.any(axis=1))
-        saturated = (
-            family.saturated(rows.events, rows.trials).sum(axis=1)
-            if family.counts or mixed.any()
-            else np.zeros(len(mixed))
-        )
-        residuals = family.pearson_residuals(rows.events, rows.trials, rows.tails)
-        idle = np.zeros(len(mixed), np.intp)
-        if own_offset is not None and not likelihood.shape.estimated:
-            certain = np.isinf(rows.tails.event.log + rows.tails.non_event.log)
-            idle = (certain & np.isinf(tile.take(own_offset)) & (rows.trials > 0)).sum(axis=1)
-        return (
-            rows.summed("log").sum(axis=1),
-            saturated,
-            dot(residuals, residuals),
-            mixed,
-            idle,
-            likelihood.expected(tile, rows),
+    def kernel(block: Block) -> Parts:
+        terms = likelihood.terms(block, points)
+        residuals = family.pearson_residuals(terms.events, terms.trials, terms.tails)
+        return Goodness(
+            value=terms.log_likelihood().sum(axis=1),
+            saturated=family.saturated_total(terms.events, terms.trials),
+            pearson=dot(residuals, residuals),
+            grouped=np.asarray(family.grouped(terms.events, terms.trials).any(axis=1)),
+            idle_controls=_idle_controls(block, terms),
+            information=over_parameters(block, terms.expected_information()),
         )
 
-    return Goodness(*likelihood.matrix.total(work))
+    return Goodness(*likelihood.rows.total(kernel))
 
 
-def null_value(stack: Stack, shape: Shape, intercept: bool) -> Floats:
+def _idle_controls(block: Block, terms: RowTerms) -> Ints:
+    offset = block.offset
+    if offset is None or terms.sensitivities:  # controls inform an extra parameter
+        return np.zeros(len(terms.trials), np.intp)
+    controls = np.isinf(offset) & (terms.trials > 0) & ~block.separated
+    certain = np.isinf(terms.tails.event.log + terms.tails.non_event.log)
+    return (controls & certain).sum(axis=1)
+
+
+def null_value(rows: Rows, response: ResponseModel, intercept: bool) -> Floats:
     """The maximum with no terms. The offset and the adjustments stay."""
-    dense = {0: np.broadcast_to(1.0, stack.events.shape)} if intercept else {}
-    null = collapse(stack._replace(width=len(dense), dense=dense, coded=[], side=None))[0]
-    if intercept and null.rows == 1:  # one rate: an estimated asymptote could add nothing
-        shape = shape._replace(estimated=())
-    return find_peaks(null, shape, firth=False)[1].value[:, 0]
+    null = rows.without_terms(intercept).collapsed()
+    if intercept and null.length == 1:  # one rate: an extra parameter could add nothing
+        response = response.without_extras()
+    return find_local_maxima(null, response, NO_PENALTY)[1].value[:, 0]

@@ -1,116 +1,137 @@
-"""What separation and collinearity leave of the coefficients, and their profile limits."""
+"""What separation and collinearity leave of the parameters of one stack, and their limits."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Floats, Mask, norm, times
+from cloglog_cli.core.arrays import Floats, Ints, Mask, norm, times
+from cloglog_cli.fitting.likelihood.constraints import NEAR_EDGE, ZERO_SLOPE
+from cloglog_cli.fitting.maxima import in_working_coordinates
 from cloglog_cli.fitting.maximum import Maximum
-from cloglog_cli.fitting.profile import upper_limits
+from cloglog_cli.fitting.profile.limits import upper_limits
+from cloglog_cli.fitting.rows.block import Block
+from cloglog_cli.fitting.rows.reduction import Parts, Rows
 from cloglog_cli.fitting.separation.cones import Cone, distinct_rows
 from cloglog_cli.model.estimates import Undetermined
 
-_MOST_CELLS = 100
+_BOUNDED_CELLS = 100  # in each group; each costs as much as a profile limit
+_DESIGN_CELLS = 1 << 21  # separated rows times columns, up to which they are searched for cells
+_LEAST_SLOPE = 1e-14  # has a sign, and changes no prediction at a finite dose
 
 
-def full_transform(maximum: Maximum) -> Floats:
-    """From working coordinates to all the parameters."""
-    likelihood, width = maximum.likelihood, maximum.likelihood.stack.width
-    transform = np.tile(np.eye(likelihood.size), (len(maximum.points), 1, 1))
-    transform[:, :width, :width] = likelihood.basis.transform
-    return transform
+class Parameters(NamedTuple):
+    estimate: Floats  # (groups, size) as reported
+    point: Floats  # (groups, size) their finite stand-ins
+    undetermined: dict[int, Undetermined]
 
 
-def coefficients(maximum: Maximum, hidden: Mask) -> tuple[Floats, Floats, dict[int, Undetermined]]:
-    """The reported estimates, their finite stand-ins, and the directions left undetermined."""
-    basis, points = maximum.likelihood.basis, maximum.points
-    width = basis.aliased.shape[1]
-    if maximum.limit.flat is not None:
-        points = points - times(maximum.limit.flat, points)
-    transform = full_transform(maximum)
+def reported_parameters(maximum: Maximum, hidden: Mask) -> Parameters:
+    """`hidden`, (groups, width), marks the levels that a group lacks."""
+    basis = maximum.likelihood.basis
+    width = maximum.likelihood.width
+    points = maximum.points
+    if maximum.limit.separating is not None:
+        points = points - times(maximum.limit.separating, points)
+    transform = maximum.transform()
     point = times(transform, points)
-    # A maximum on a wall is found just beside it, which would show as a trace of a coefficient.
-    trace = np.where(maximum.level, 2e-8, 1e-9 * maximum.on_edge)[:, None] * norm(transform)
-    point[np.abs(point) < trace] = 0.0
+    # A maximum on a constraint is found just beside it, which would show as a tiny coefficient.
+    trace = np.where(maximum.zero_slope, 2 * ZERO_SLOPE, NEAR_EDGE * maximum.on_edge)
+    point[np.abs(point) < trace[:, None] * norm(transform)] = 0.0
     estimate = point.copy()
-    for group in np.flatnonzero(maximum.level).tolist():
-        point[group, :width] += _lean_towards_controls(maximum, group)
+    if (flat := np.flatnonzero(maximum.zero_slope)).size:
+        point[flat, :width] += _LEAST_SLOPE * _towards_controls(maximum, flat)
     estimate[:, :width][basis.aliased] = np.nan
+
     collinear = basis.aliased & ~hidden
     undetermined = {}
-    for group in sorted({*maximum.runaways, *np.flatnonzero(collinear.any(axis=1)).tolist()}):
-        directions, facets = np.zeros((width, 0)), np.zeros((0, 0))
-        if runaway := maximum.runaways.get(group):
-            directions, facets = basis.transform[group] @ runaway.span, runaway.cone.facets
-            noise = max(1e-9, 30 * basis.noise[group]) * norm(basis.transform[group])
-            infinite = norm(directions) > noise
-            directions[~infinite] = 0.0
-            estimate[group, :width][infinite] = runaway.cone.signs(directions[infinite]) * np.inf
+    for group in sorted({*maximum.separations, *np.flatnonzero(collinear.any(axis=1)).tolist()}):
+        directions = np.zeros((width, 0))
+        facets = np.zeros((0, 0))
+        if separation := maximum.separations.get(group):
+            directions = maximum.separating_moves(group, basis.transform[group])
+            facets = separation.cone.facets
+            infinite = directions.any(axis=1)
+            estimate[group, :width][infinite] = separation.cone.signs(directions[infinite]) * np.inf
         free = basis.dependencies[group][:, collinear[group]]
-        cone = Cone(np.hstack([facets, np.zeros((len(facets), free.shape[1]))]))
         undetermined[group] = Undetermined(
-            np.hstack([directions, free]), cone, np.zeros((0, width)), np.zeros(0)
+            directions=np.hstack([directions, free]),
+            cone=Cone(np.hstack([facets, np.zeros((len(facets), free.shape[1]))])),
+            cells=np.zeros((0, width)),
+            bounds=np.zeros(0),
         )
-    return estimate, point, undetermined
+    return Parameters(estimate, point, undetermined)
 
 
-def _lean_towards_controls(maximum: Maximum, group: int) -> Floats:
-    """A slope of zero does not say at which limit the controls lie, but the least slope does."""
-    stack = maximum.likelihood.stack
-    assert stack.side is not None
-    rows = np.flatnonzero(stack.side[group])
-    directions = stack.design_rows(group, rows)
-    return 1e-14 * np.linalg.lstsq(directions, stack.side[group, rows], rcond=None)[0]
+def _rows_with_sides(block: Block, sides: Floats | None) -> list[Floats]:
+    """For each problem, the design's rows that have a side, with that side as a last column."""
+    assert sides is not None
+    records = []
+    for problem, side in enumerate(sides):
+        rows = np.flatnonzero(side)
+        records.append(np.column_stack([block.design.of_rows(problem, rows).matrix(), side[rows]]))
+    return records
 
 
-def profile_limits(
-    maximum: Maximum, estimate: Floats, drop: Floats, firth: bool
-) -> tuple[Floats, Floats]:
-    """Both limits of every parameter, in the groups whose `drop` is a number."""
-    transform = full_transform(maximum)
-    width = maximum.likelihood.stack.width
-    wanted = ~maximum.likelihood.held & np.isfinite(drop)[:, None]
-    signs = np.array([-1.0, 1.0])
-    # Signed outwards, so that both limits are upper ones.
+def _towards_controls(maximum: Maximum, groups: Ints) -> Floats:
+    """A slope of zero does not say at which limit the controls lie, but these coefficients do."""
+    rows = maximum.likelihood.rows.transformed(None)
+    controls = rows.collect(lambda block: _rows_with_sides(block, block.control_side), groups)
+    return np.array([np.linalg.lstsq(own[:, :-1], own[:, -1], rcond=None)[0] for own in controls])
+
+
+def parameter_limits(maximum: Maximum, estimate: Floats, drop: Floats) -> tuple[Floats, Floats]:
+    """Both profile limits of every parameter, in the groups whose `drop` is a number."""
+    likelihood = maximum.likelihood
+    wanted = ~likelihood.held & np.isfinite(drop)[:, None]
+    divergence = np.where(np.isfinite(estimate), 0.0, np.sign(estimate))
+    divergence[:, likelihood.width :] = 0.0
+    group, column, side = np.nonzero(np.stack([wanted, wanted], axis=2))
+    sign = 2.0 * side - 1
+    functions = maximum.transform()[group, column] * sign[:, None]
+    found = upper_limits(maximum, group, functions, drop[group], divergence[group, column] * sign)
     limits = np.full((*estimate.shape, 2), np.nan)
-    outward = estimate[..., None] * signs
-    is_coefficient = (np.arange(estimate.shape[1]) < width)[:, None]
-    limits[wanted[..., None] & is_coefficient & ~(outward < np.inf)] = np.inf
-    group, column, side = np.nonzero(wanted[..., None] & np.isnan(limits))
-    functions = transform[group, column] * signs[side, None]
-    finite = np.isfinite(estimate[group, column])
-    found = upper_limits(maximum, group, functions, drop[group], finite, firth)
-    edged = maximum.likelihood.walled & (
-        np.abs(found) < np.where(maximum.level, 2e-8, 1e-9)[group] * norm(functions)
-    )
-    limits[group, column, side] = np.where(edged, 0.0, found)
-    return 0.0 - limits[..., 0], limits[..., 1]
+    limits[group, column, side] = sign * found + 0.0
+    return limits[..., 0], limits[..., 1]
 
 
-def bound_cells(maximum: Maximum, undetermined: dict[int, Undetermined], drop: Floats) -> None:
-    """Bound the predictor of each factor cell in which nothing, or everything, responded."""
-    stack, transform = maximum.likelihood.stack, full_transform(maximum)
-    owners, cells, sides = [], [], []
-    for group, runaway in sorted(maximum.runaways.items()):
-        rows = np.flatnonzero(runaway.pins)
-        if np.isfinite(drop[group]) and len(rows) * stack.width <= 1 << 21:
-            design = stack.design_rows(group, rows)
-            if np.all((design == 0) | (design == 1)):
-                kept = distinct_rows(design)[:_MOST_CELLS]
-                owners += [group] * len(kept)
-                cells.append(design[kept])
-                sides.append(-runaway.pins[rows[kept]])
-    if owners:
-        owner, cell, side = np.array(owners), np.concatenate(cells), np.concatenate(sides)
-        functions = np.array(
-            [row @ transform[at, : stack.width] for at, row in zip(owners, cell, strict=True)]
-        )
-        bounds = side * upper_limits(
-            maximum,
-            owner,
-            functions * side[:, None],
-            drop[owner],
-            np.zeros(len(owner), bool),
-            False,
-        )
-        for group in set(owners):
-            own = slice(*np.searchsorted(owner, [group, group + 1]))
-            undetermined[group] = undetermined[group]._replace(cells=cell[own], bounds=bounds[own])
+def with_cell_bounds(
+    maximum: Maximum, undetermined: dict[int, Undetermined], drop: Floats
+) -> dict[int, Undetermined]:
+    """With a bound on the predictor of each factor cell where nothing, or everything, responded."""
+    groups = np.array([at for at in sorted(maximum.separations) if np.isfinite(drop[at])], np.intp)
+    cells = _separated_cells(maximum.limit.rows.transformed(None), groups) if groups.size else {}
+    if not cells:
+        return undetermined
+    width = maximum.likelihood.width
+    owners = np.repeat(list(cells), [len(own) for own in cells.values()])
+    records = np.concatenate(list(cells.values()))
+    inwards = -records[:, -1]
+    functions = np.zeros((len(owners), maximum.likelihood.size))
+    functions[:, :width] = records[:, :-1] * inwards[:, None]
+    functions = in_working_coordinates(maximum, owners, functions)
+    divergence = np.full(len(owners), -1.0)
+    bounds = inwards * upper_limits(maximum, owners, functions, drop[owners], divergence)
+    bounded = dict(undetermined)
+    for group, own in cells.items():
+        first = np.searchsorted(owners, group)
+        own_bounds = bounds[first : first + len(own)]
+        bounded[group] = undetermined[group]._replace(cells=own[:, :-1], bounds=own_bounds)
+    return bounded
+
+
+def _separated_cells(rows: Rows, groups: Ints) -> dict[int, Floats]:
+    """The distinct separated rows, with their sides, of the groups in which they are all 0 or 1."""
+
+    def count(block: Block) -> Parts:
+        return (block.separated.sum(axis=1),)
+
+    (counts,) = rows.with_columns([]).total(count, groups)
+    groups = groups[counts * rows.width <= _DESIGN_CELLS]
+    if not groups.size:
+        return {}
+    found = rows.collect(lambda block: _rows_with_sides(block, block.separated_side), groups)
+    return {
+        group: own[distinct_rows(own[:, :-1])[:_BOUNDED_CELLS]]
+        for group, own in zip(groups.tolist(), found, strict=True)
+        if np.all((own[:, :-1] == 0) | (own[:, :-1] == 1))
+    }

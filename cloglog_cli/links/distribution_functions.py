@@ -16,14 +16,14 @@ def extreme_value(eta: Floats) -> Tails:
     q = np.exp(log_q)
     p = one_minus_exp(log_q, q)
     log_p, slope = log_given_complement(p, q), cumhaz * q / p
-    bend = slope * (1 - cumhaz - slope)
+    second_derivative = slope * (1 - cumhaz - slope)
     if np.fmin.reduce(eta, axis=None, initial=0) < -36:  # p is H here, which may underflow
         far = eta < -36
-        log_p[far], slope[far], bend[far] = eta[far], 1.0, log_q[far] / 2
+        log_p[far], slope[far], second_derivative[far] = eta[far], 1.0, log_q[far] / 2
     if np.fmax.reduce(eta, axis=None, initial=0) > 700:  # H itself overflows
         far = eta > 700
-        slope[far] = bend[far] = 0.0
-    return Tails(Tail(log_p, slope, bend), Tail(log_q, log_q, log_q))
+        slope[far] = second_derivative[far] = 0.0
+    return Tails(Tail(log_p, slope, second_derivative), Tail(log_q, log_q, log_q))
 
 
 def extreme_value_quantile(log_p: Floats, log_q: Floats) -> Floats:
@@ -35,9 +35,10 @@ def logistic(eta: Floats) -> Tails:
     against = 1 / odds
     p, q = 1 / (1 + against), 1 / (1 + odds)
     shared = -log_given_complement(np.maximum(p, q), np.minimum(p, q))
-    bend = -p * q
+    second_derivative = -p * q
     return Tails(
-        Tail(np.minimum(eta, 0) - shared, q, bend), Tail(-np.maximum(eta, 0) - shared, -p, bend)
+        Tail(np.minimum(eta, 0) - shared, q, second_derivative),
+        Tail(-np.maximum(eta, 0) - shared, -p, second_derivative),
     )
 
 
@@ -85,8 +86,8 @@ def _far_normal_tail(distance: Floats) -> Tail:
     from scipy.special import erfcx, log_ndtr
 
     rise = math.sqrt(2 / math.pi) / erfcx(distance / math.sqrt(2))
-    bend = np.where(distance > 1e3, distance**-2.0 - 1, rise * (distance - rise))
-    return Tail(log_ndtr(-distance), rise, bend)
+    second_derivative = np.where(distance > 1e3, distance**-2.0 - 1, rise * (distance - rise))
+    return Tail(log_ndtr(-distance), rise, second_derivative)
 
 
 def normal_inverse(log_p: Floats, log_q: Floats) -> Floats:

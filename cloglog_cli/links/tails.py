@@ -66,8 +66,10 @@ def raised(tails: Tails, power: Floats | float) -> Tails:
     q = one_minus_exp(event.log, p)
     odds = p / q
     slope = -vanishing_product(odds, event.slope)
-    bend = -vanishing_product(odds, event.second_derivative + event.slope**2) - slope**2
-    non_event = Tail(log_given_complement(q, p), slope, bend)
+    second_derivative = (
+        -vanishing_product(odds, event.second_derivative + event.slope**2) - slope**2
+    )
+    non_event = Tail(log_given_complement(q, p), slope, second_derivative)
     # Where p rounds to 1, the complement is power * (1 - p) to full precision.
     first_order = Tail(tails.non_event.log + np.log(power), *tails.non_event[1:])
     if (far := first_order.log < -45).any():
@@ -86,7 +88,7 @@ def lifted(tail: Tail, base: Floats | float, span: Floats | float) -> Tail:
     if not np.all(base):
         log, share = np.where(base == 0, scaled, log), np.where(base == 0, 1.0, share)
     slope = vanishing_product(share, tail.slope)
-    bend = share * (tail.second_derivative + tail.slope**2) - slope**2
-    if np.isnan(bend.sum()):
-        bend = np.where(share == 0, 0.0, bend)
-    return Tail(log, slope, bend)
+    second_derivative = share * (tail.second_derivative + tail.slope**2) - slope**2
+    if np.isnan(second_derivative.sum()):
+        second_derivative = np.where(share == 0, 0.0, second_derivative)
+    return Tail(log, slope, second_derivative)

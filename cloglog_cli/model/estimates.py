@@ -78,29 +78,35 @@ def blank_estimates(groups: int, size: int) -> Estimates:
     def missing(*shape: int) -> Floats:
         return np.full((groups, *shape), np.nan)
 
+    def false(*shape: int) -> Mask:
+        return np.zeros((groups, *shape), bool)
+
+    def zero() -> Ints:
+        return np.zeros(groups, np.intp)
+
     return Estimates(
-        np.full(groups, FAILED, object),
-        np.zeros(groups, np.intp),
-        missing(size),
-        missing(size),
-        missing(size, size),
-        missing(size, size),
-        missing(size),
-        missing(size),
-        np.zeros((groups, size), bool),
-        np.zeros((groups, size), bool),
-        np.zeros(groups, bool),
-        np.zeros(groups, bool),
-        np.zeros(groups, bool),
-        np.zeros(groups, np.intp),
-        np.zeros(groups, np.intp),
-        np.zeros(groups, np.intp),
-        np.zeros(groups, np.intp),
-        np.zeros(groups, np.intp),
-        missing(),
-        missing(),
-        missing(),
-        missing(),
-        missing(),
-        {},
+        status=np.full(groups, FAILED, object),
+        failure=zero(),
+        estimate=missing(size),
+        point=missing(size),
+        root=missing(size, size),
+        leverage_root=missing(size, size),
+        profile_low=missing(size),
+        profile_high=missing(size),
+        collinear=false(size),
+        at_bound=false(size),
+        on_edge=false(),
+        quasi=false(),
+        grouped=false(),
+        rows=zero(),
+        rows_dropped=zero(),
+        parameters=zero(),
+        df_residual=zero(),
+        iterations=zero(),
+        log_likelihood=missing(),
+        deviance=missing(),
+        null_deviance=missing(),
+        pearson=missing(),
+        dispersion=missing(),
+        undetermined={},
     )

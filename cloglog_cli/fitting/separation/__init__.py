@@ -1,1 +1,2 @@
-"""Whether a likelihood peaks at infinity, and in which directions."""
+"""Separation: a likelihood whose supremum is at infinity (Albert and Anderson, Biometrika 71,
+1984)."""

@@ -1,0 +1,159 @@
+"""The log-likelihood of a stack of groups: a response model on a linear predictor, over rows."""
+
+from collections.abc import Callable
+from copy import copy
+
+import numpy as np
+
+from cloglog_cli.core.arrays import Floats, Ints, Mask
+from cloglog_cli.core.linear import holding
+from cloglog_cli.fitting.likelihood.constraints import Constraints
+from cloglog_cli.fitting.likelihood.penalties import NO_PENALTY, Penalty
+from cloglog_cli.fitting.likelihood.response import ResponseModel, RowMatrices, RowTerms
+from cloglog_cli.fitting.rows.basis import Basis
+from cloglog_cli.fitting.rows.block import Block
+from cloglog_cli.fitting.rows.reduction import Parts, Rows
+from cloglog_cli.fitting.solver.objective import Evaluation, Objective
+
+
+def over_parameters(block: Block, matrices: RowMatrices) -> Floats:
+    """The rows' matrices, carried from η to the coefficients and summed: (problems, size, size)."""
+    of_coefficients = block.design.cross(matrices.predictor)
+    if not matrices.mixed:
+        return of_coefficients
+    problems, width, _ = of_coefficients.shape
+    size = width + len(matrices.mixed)
+    total = np.empty((problems, size, size))
+    total[:, :width, :width] = of_coefficients
+    for at, (mixed, extra) in enumerate(zip(matrices.mixed, matrices.extra, strict=True), width):
+        total[:, at, :width] = block.design.sums(mixed)
+        total[:, :width, at] = total[:, at, :width]
+        for other, products in enumerate(extra, width):
+            total[:, at, other] = products.sum(axis=1)
+    return total
+
+
+class Likelihood:
+    """An `Objective` whose owners are groups. Its own values are never penalised."""
+
+    def __init__(
+        self, rows: Rows, response: ResponseModel, basis: Basis, penalty: Penalty = NO_PENALTY
+    ) -> None:
+        """`rows` are in the working coordinates of the basis."""
+        self.rows = rows
+        self.response = response
+        self.basis = basis
+        self.penalty = penalty
+        self.constraints = Constraints(rows, response)
+        self.groups = rows.groups
+        self.width = rows.width
+        self.size = rows.width + response.extras.count
+        self.held: Mask = np.zeros((self.groups, self.size), bool)  # parameters not estimated
+        self.held[:, : self.width] = basis.aliased
+        # (groups, size, size): projects on the directions that move only separated rows.
+        self.separating: Floats | None = None
+        # (groups,): with weights below 1, the same accuracy takes a smaller change in the value.
+        self.unit = np.minimum(rows.totals.trials / rows.totals.rows, 1.0)
+
+    @property
+    def objective(self) -> Objective:
+        """What the fit maximises."""
+        return self.penalty.wrap(self)
+
+    @property
+    def constrained(self) -> bool:
+        return self.constraints.exist
+
+    def on_rows(self, rows: Rows) -> "Likelihood":
+        """The same model on other rows of the same groups, in the same coordinates."""
+        if rows is self.rows:
+            return self
+        changed = Likelihood(rows, self.response, self.basis, self.penalty)
+        changed.separating = self.separating
+        return changed
+
+    def of_groups(self, groups: Ints) -> "Likelihood":
+        """For distinct groups in increasing order."""
+        if len(groups) == self.groups:
+            return self
+        rows = self.rows.of_groups(groups)
+        subset = Likelihood(rows, self.response, self.basis.of_groups(groups), self.penalty)
+        subset.separating = None if self.separating is None else self.separating[groups]
+        return subset
+
+    def with_held(self, held: Mask) -> "Likelihood":
+        changed = copy(self)
+        changed.held = self.held | held
+        return changed
+
+    def value_at_overall_rate(self) -> Floats:
+        """(groups,) the value if every row had its group's overall rate."""
+        return self.response.family.saturated(self.rows.totals.events, self.rows.totals.trials)
+
+    def saturated_value(self) -> Floats:
+        """(groups,) the value if every row had its own rate."""
+        saturated = self.response.family.saturated_total
+        rows = self.rows.with_columns([])
+        return rows.total(lambda block: (saturated(block.events, block.trials),))[0]
+
+    def terms(self, block: Block, points: Floats) -> RowTerms:
+        """`points` has all the problems of the reduction."""
+        own = points[block.problems]
+        eta = block.with_offset(block.design.times(own))
+        return self.response.terms(block, eta, own[:, self.width :])
+
+    def first_order(self, block: Block, points: Floats) -> tuple[RowTerms, Floats, Floats]:
+        """The terms, the block's value for each problem, and each row's score."""
+        own = points[block.problems]
+        linear = block.design.times(own)
+        terms = self.response.terms(block, block.with_offset(linear), own[:, self.width :])
+        value = terms.log_likelihood().sum(axis=1)
+        score = terms.score()
+        if self.constrained:
+            value[self.constraints.violated_by_rows(block, linear, score)] = -np.inf
+        return terms, value, score
+
+    def evaluate(self, points: Floats, owners: Ints, with_curvature: bool = True) -> Evaluation:
+        def kernel(block: Block) -> Parts:
+            terms, value, score = self.first_order(block, points)
+            gradient = block.design.sums(score)
+            if extra := [each.sum(axis=1) for each in terms.extra_scores()]:
+                gradient = np.column_stack([gradient, *extra])
+            if not with_curvature:
+                return value, gradient, np.empty((len(value), 0, 0))
+            return value, gradient, over_parameters(block, terms.observed_information())
+
+        value, gradient, curvature = self.rows.total(kernel, owners)
+        gradient[self.held[owners]] = 0.0
+        if with_curvature:
+            curvature = self.completed(curvature, owners)
+        if self.response.extras.count:
+            value[~self.constraints.allow_extras(points, owners)] = -np.inf
+        return Evaluation(value, gradient, curvature).where_finite()
+
+    def first_constraint(
+        self, points: Floats, steps: Floats, owners: Ints
+    ) -> tuple[Floats, Floats]:
+        return self.constraints.first(points, steps, owners)
+
+    def summed(
+        self, matrices: Callable[[RowTerms], RowMatrices], points: Floats, owners: Ints
+    ) -> Floats:
+        """A matrix over the parameters, such as `RowTerms.expected_information`, over all rows."""
+
+        def kernel(block: Block) -> Parts:
+            return (over_parameters(block, matrices(self.terms(block, points))),)
+
+        return self.rows.total(kernel, owners)[0]
+
+    def expected_information(self, points: Floats, owners: Ints) -> Floats:
+        return self.completed(self.summed(RowTerms.expected_information, points, owners), owners)
+
+    def observed_information(self, points: Floats, owners: Ints) -> Floats:
+        return self.completed(self.summed(RowTerms.observed_information, points, owners), owners)
+
+    def completed(self, curvature: Floats, owners: Ints) -> Floats:
+        """Directions that are not estimated get unit curvature, and so no step."""
+        if self.separating is not None:
+            curvature = curvature + self.separating[owners]
+        return holding(curvature, self.held[owners])

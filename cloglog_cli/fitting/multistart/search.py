@@ -1,0 +1,198 @@
+"""Find the highest local maximum of each group's objective, and any rivals."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from cloglog_cli.core.arrays import Floats, Ints, Mask, norm
+from cloglog_cli.fitting.likelihood.likelihood import Likelihood
+from cloglog_cli.fitting.multistart.candidates import HOPELESS, candidate_starts, screened
+from cloglog_cli.fitting.multistart.starts import baseline, flat_start
+from cloglog_cli.fitting.solver.newton import MOST_EVALUATIONS, Solution, maximise
+
+TIE = 1e-9  # log-likelihoods this close are equal: far above rounding, far below any meaning
+CONVERGED = 1e-7  # a larger decrement means that an ascent stopped short
+_ROUGH_TOLERANCE = 0.3  # for a sample of the rows: tighter would only chase its accidents
+_MANY_ROWS = 50_000
+_EVALUATIONS_PER_CONSTRAINT = 20  # the active set may change this often for each parameter
+
+# Each start gets a few steps, after which those that have merged or cannot catch up are dropped.
+_TRIAL_EVALUATIONS = 5
+_TRIAL_TOLERANCE = 1e-2
+_OPTIMISM = 3.0  # times the decrement: six times the gain that a quadratic would still give
+_MERGED = 0.03  # in value, and in relative distance
+_SAME_MAXIMUM = 1e-3  # the same after convergence
+
+# A large fit starts from the maxima of a sample of its rows.
+_SAMPLE_ROWS = 3000
+_SAMPLE_ROWS_PER_COLUMN = 60
+_SAMPLE_OUTCOMES_PER_COLUMN = 10  # with fewer, the sample may well be separated
+_LONGEST_STRIDE = 16  # a sparser sample would leave more passes to the full data
+_SAMPLE_MAXIMA = 4
+_DISTINCT_IN_SAMPLE = 0.3  # rough maxima differ by their roughness, so rivals are further apart
+
+
+class Accuracy(Enum):
+    ROUGH = auto()
+    USUAL = auto()
+    FULL = auto()  # however many the rows
+
+
+class LocalMaxima(NamedTuple):
+    """Each group's, the best first. Unused places have a value of -inf."""
+
+    points: Floats  # (groups, candidates, size)
+    value: Floats  # (groups, candidates)
+    decrement: Floats  # (groups, candidates)
+    iterations: Ints  # (groups, candidates)
+    curvature: Floats  # (groups, size, size) at the best
+
+    def replace_best(
+        self, groups: Ints, solution: Solution, chosen: Mask | slice = slice(None)
+    ) -> None:
+        self.points[groups, 0] = solution.points[chosen]
+        self.value[groups, 0] = solution.value[chosen]
+        self.decrement[groups, 0] = solution.decrement[chosen]
+        self.iterations[groups, 0] += solution.iterations[chosen]
+        self.curvature[groups] = solution.at_last.curvature[chosen]
+
+    def replaced_where(self, groups: Mask, other: "LocalMaxima") -> "LocalMaxima":
+        if groups.all():
+            return other
+        for part, replacement in zip(self, other, strict=True):
+            part[groups] = replacement[groups]
+        return self
+
+
+def ascend(
+    likelihood: Likelihood, points: Floats, owners: Ints, accuracy: Accuracy = Accuracy.USUAL
+) -> Solution:
+    """From each point to a local maximum of the likelihood, with its penalty."""
+    tolerance = likelihood.penalty.tolerance
+    if accuracy is Accuracy.ROUGH:
+        tolerance = _ROUGH_TOLERANCE
+    elif accuracy is Accuracy.USUAL and likelihood.rows.length > _MANY_ROWS:
+        tolerance = likelihood.penalty.tolerance_for_many_rows
+    budget = MOST_EVALUATIONS
+    if likelihood.constrained:
+        budget += _EVALUATIONS_PER_CONSTRAINT * likelihood.size
+    return maximise(
+        likelihood.objective, points, owners, tolerance * likelihood.unit[owners], budget
+    )
+
+
+def search(likelihood: Likelihood, accuracy: Accuracy = Accuracy.USUAL) -> LocalMaxima:
+    if (from_sample := _starts_from_sample(likelihood)) is not None:
+        maxima = _ascend_all(likelihood, from_sample, True, accuracy)
+        if np.isfinite(maxima.value[0, 0]):
+            return maxima
+    base = baseline(likelihood)
+    flat = flat_start(likelihood, base)
+    if likelihood.response.concave or not likelihood.width:
+        return _ascend_all(likelihood, flat[:, None], True, accuracy)
+
+    everyone = np.arange(likelihood.groups)
+    first = ascend(likelihood, flat, everyone, Accuracy.ROUGH)
+    plain = _plain_fit(likelihood, flat, accuracy)
+    opening = np.stack([fit.points for fit in (first, plain) if fit is not None], axis=1)
+    others, hopeful = screened(
+        likelihood, candidate_starts(likelihood, base, first.points), first.value
+    )
+    candidates = np.concatenate([opening, others], axis=1)
+    tried = np.hstack([np.ones(opening.shape[:2], bool), hopeful])
+    maxima = _ascend_all(likelihood, *_survivors(likelihood, candidates, tried), accuracy)
+    if plain is not None:  # an extra parameter leaves its neutral value only for a gain
+        as_good = np.isfinite(plain.value)
+        as_good &= plain.value > maxima.value[:, 0] - TIE * likelihood.unit
+        maxima.replace_best(everyone[as_good], plain, as_good)
+    return maxima
+
+
+def _plain_fit(likelihood: Likelihood, flat: Floats, accuracy: Accuracy) -> Solution | None:
+    """With the extra parameters, if there are any, held at their neutral values."""
+    extras = likelihood.response.extras
+    if not extras.count:
+        return None
+    start = flat.copy()
+    start[:, likelihood.width :] = extras.neutral
+    held = likelihood.with_held(np.arange(likelihood.size) >= likelihood.width)
+    return ascend(held, start, np.arange(likelihood.groups), accuracy)
+
+
+def _survivors(likelihood: Likelihood, candidates: Floats, tried: Mask) -> tuple[Floats, Mask]:
+    """The candidates after a few steps, and which of them are worth more."""
+    owners = np.nonzero(tried)[0]
+    tolerance = _TRIAL_TOLERANCE * likelihood.unit[owners]
+    early = maximise(likelihood.objective, candidates[tried], owners, tolerance, _TRIAL_EVALUATIONS)
+    candidates[tried] = early.last
+    reached = np.full(tried.shape, -np.inf)
+    reached[tried] = early.at_last.value
+    hope = reached.copy()
+    hope[tried] += _OPTIMISM * np.nan_to_num(early.decrement, posinf=np.inf)
+    kept = hope > reached.max(axis=1, keepdims=True) - HOPELESS
+    kept &= ~_repeats(candidates, reached, _MERGED)
+    kept[:, 0] = True
+    return candidates, kept
+
+
+def _starts_from_sample(likelihood: Likelihood) -> Floats | None:
+    """(1, candidates, size), where there are enough rows for a fit to a sample to pay."""
+    rows = likelihood.rows
+    concave = likelihood.response.concave
+    wanted = max(_SAMPLE_ROWS_PER_COLUMN * rows.width, _SAMPLE_ROWS)
+    stride = min(rows.length // wanted, _LONGEST_STRIDE)
+    # A concave fit takes few passes anyway, and a sample's maximum may break its constraints.
+    if rows.groups > 1 or stride < (4 if concave else 2) or (concave and likelihood.constrained):
+        return None
+    sample = rows.sample(stride)
+    scarcer = likelihood.response.family.scarcer_outcome(sample.totals.events, sample.totals.trials)
+    if scarcer[0] < _SAMPLE_OUTCOMES_PER_COLUMN * rows.width * likelihood.unit[0]:
+        return None
+    maxima = search(likelihood.on_rows(sample), Accuracy.ROUGH)
+    points = maxima.points[0]
+    value = maxima.value[0]
+    kept = [0]
+    for at in np.flatnonzero(value > value[0] - HOPELESS)[1:]:
+        apart = norm(points[kept] - points[at]) > _DISTINCT_IN_SAMPLE * (1 + norm(points[at]))
+        if len(kept) < _SAMPLE_MAXIMA and apart.all():
+            kept.append(int(at))
+    return points[None, kept]
+
+
+def _ascend_all(
+    likelihood: Likelihood, candidates: Floats, tried: Mask | bool, accuracy: Accuracy
+) -> LocalMaxima:
+    tried = np.broadcast_to(tried, candidates.shape[:2])
+    solution = ascend(likelihood, candidates[tried], np.nonzero(tried)[0], accuracy)
+    problem = np.full(tried.shape, -1)  # each candidate's place in the solution
+    problem[tried] = np.arange(tried.sum())
+    value = np.where(tried, solution.value[problem], -np.inf)
+
+    # A tie goes to one that converged, and then to the steepest: so long a ridge ends at infinity.
+    near_best = value >= value.max(axis=1, keepdims=True) - TIE * likelihood.unit[:, None]
+    length = norm(solution.points[problem])
+    merit = near_best * (1 + (solution.decrement[problem] < CONVERGED) + length / (1 + length))
+    is_winner = np.arange(tried.shape[1]) == merit.argmax(axis=1, keepdims=True)
+    order = np.argsort(-np.where(is_winner, np.inf, value), axis=1, kind="stable")
+    problem = np.take_along_axis(problem, order, 1)
+    value = np.take_along_axis(value, order, 1)
+    value[_repeats(solution.points[problem], value, _SAME_MAXIMUM)] = -np.inf
+    return LocalMaxima(
+        points=solution.points[problem],
+        value=value,
+        decrement=solution.decrement[problem],
+        iterations=solution.iterations[problem],
+        curvature=solution.at_last.curvature[problem[:, 0]],
+    )
+
+
+def _repeats(points: Floats, value: Floats, closeness: float) -> Mask:
+    """Candidates that have arrived where an earlier one of their group is."""
+    repeats = np.zeros(value.shape, bool)
+    for at in range(1, value.shape[1]):
+        own = points[:, at, None]
+        near = norm(points[:, :at] - own) < closeness * (1 + norm(own))
+        alike = np.abs(value[:, :at] - value[:, at, None]) < closeness
+        repeats[:, at] = (near & alike).any(axis=1)
+    return repeats

@@ -1,0 +1,100 @@
+"""The rows in order along one axis, and how well an infinitely steep curve fits at each place."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cloglog_cli.core.arrays import Floats, Ints
+from cloglog_cli.fitting.likelihood.likelihood import Likelihood
+from cloglog_cli.fitting.rows.block import Block
+from cloglog_cli.fitting.rows.reduction import Parts
+from cloglog_cli.links.curve import Curve
+
+_MOST_PLACES = 1 << 16  # beyond so many, neighbours along the axis are pooled
+_POSITION_DIGITS = 10  # rows that differ only by rounding are at one place
+_LEAST_RATE = 1e-4  # in ranking steps, one contrary row makes a step poor, but not impossible
+
+
+class Ordered(NamedTuple):
+    """Each is (groups, places), by increasing position. Padding comes last, at NaN."""
+
+    position: Floats
+    events: Floats
+    trials: Floats
+
+
+class StepCurves(NamedTuple):
+    """For a step at each place: (groups, places)."""
+
+    merit: Floats  # its log-likelihood; -inf for a repeated place, or a step that would fall
+    gap: Floats  # to the nearest other position
+    below: Floats  # the rates below, at and above it
+    at: Floats
+    above: Floats
+
+
+def ordered_along(likelihood: Likelihood, axis: Floats) -> Ordered:
+    """`axis` is (groups, width). Rows at a limit lie at the end where the curve has that limit."""
+    direction = 1.0 if likelihood.response.link.rises else -1.0
+
+    def kernel(block: Block) -> Parts:
+        position = block.design.times(axis[block.problems])
+        if (offset := block.offset) is not None:
+            position = np.where(np.isinf(offset), direction * offset, position)
+        trials = block.trials
+        position = np.where(trials > 0, np.round(position, _POSITION_DIGITS), np.nan)
+        return _sorted(position, block.events, trials)
+
+    return Ordered(*likelihood.rows.reduce(kernel, _merged))
+
+
+def _sorted(position: Floats, *others: Floats) -> Parts:
+    order = np.argsort(position, axis=1)
+    return tuple(np.take_along_axis(part, order, 1) for part in (position, *others))
+
+
+def _merged(left: Parts, right: Parts) -> Parts:
+    position, events, trials = _sorted(*map(np.hstack, zip(left, right, strict=True)))
+    if position.shape[1] <= _MOST_PLACES:
+        return position, events, trials
+    pairs = np.arange(0, position.shape[1], 2)
+    return position[:, pairs], np.add.reduceat(events, pairs, 1), np.add.reduceat(trials, pairs, 1)
+
+
+def step_curves(likelihood: Likelihood, curve: Curve, ordered: Ordered) -> StepCurves:
+    position = ordered.position
+    count = position.shape[1]
+    index = np.arange(count)
+    # For each place, where its run of equal positions starts, and where the next run does.
+    is_first = np.diff(position, axis=1, prepend=np.nan) != 0
+    is_last = np.roll(is_first, -1, axis=1)
+    first = np.maximum.accumulate(np.where(is_first, index, 0), axis=1)
+    after = np.minimum.accumulate(np.where(is_last, index + 1, count)[:, ::-1], axis=1)[:, ::-1]
+
+    events = _below_at_above(ordered.events, first, after)
+    trials = _below_at_above(ordered.trials, first, after)
+    lowest, shortfall, _ = curve.range()
+    below, at, above = np.clip(np.nan_to_num(events / trials, nan=0.5), lowest, 1 - shortfall)
+    below, above = likelihood.response.extras.plateaus(
+        curve,
+        low=np.where(trials[0] > 0, below, at / 2),
+        high=np.where(trials[2] > 0, above, (1 + at) / 2),
+    )
+    rates = np.stack([below, np.clip(at, below, above), above])
+    rates = np.clip(rates, _LEAST_RATE, 1 - _LEAST_RATE)
+    merit = (events * np.log(rates) + (trials - events) * np.log1p(-rates)).sum(axis=0)
+    merit[~(is_first & np.isfinite(position)) | (below >= above)] = -np.inf
+
+    padded = np.pad(position, ((0, 0), (1, 1)), constant_values=np.nan)
+    previous = np.take_along_axis(padded, first, 1)
+    following = np.take_along_axis(padded, after + 1, 1)
+    gap = np.fmin(position - previous, following - position)
+    return StepCurves(merit, np.where(np.isfinite(gap), gap, 1.0), below, at, above)
+
+
+def _below_at_above(values: Floats, first: Ints, after: Ints) -> Floats:
+    """(3, groups, places) sums."""
+    running = np.pad(np.cumsum(values, axis=1), ((0, 0), (1, 0)))
+    below = np.take_along_axis(running, first, 1)
+    through = np.take_along_axis(running, after, 1)
+    return np.stack([below, through - below, running[:, -1:] - through])

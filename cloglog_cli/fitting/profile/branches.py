@@ -1,0 +1,225 @@
+"""Where a likelihood has several local maxima, a profile has several branches. Find the outermost.
+
+At each limit, the search looks for a point that has the same value of the function and is still
+above the threshold. If there is one, the path goes on from there.
+"""
+
+import numpy as np
+
+from cloglog_cli.core.arrays import Floats, Ints, Mask, dot, norm
+from cloglog_cli.fitting.likelihood.likelihood import Likelihood
+from cloglog_cli.fitting.maximum import Maximum
+from cloglog_cli.fitting.multistart.candidates import candidate_starts, screened
+from cloglog_cli.fitting.multistart.starts import baseline, plateaus_at_overall_rate
+from cloglog_cli.fitting.profile.augmented import Augmented
+from cloglog_cli.fitting.profile.functions import Functions, Targets, shifted_to
+from cloglog_cli.fitting.profile.methods import FullNewton
+from cloglog_cli.fitting.profile.path import follow_profiles
+from cloglog_cli.fitting.solver.newton import maximise
+
+_FEW_ROWS = 60  # so few can hide a branch that no local maximum gives away
+_CLOSE_RIVAL = 8.0  # log-likelihood units: four times the drop of a 95% limit
+_SCARCE_OUTCOMES = 3  # for each coefficient; with fewer, a penalty dominates the likelihood
+_SMALL = 5_000  # rows times parameters, up to which fresh starts are tried at each limit
+_MOST_BRANCHES = 4
+
+# The starts at each limit, and how many drops below the top each kind may be.
+_RIVALS = 3
+_RIVAL_DROPS = 3.0
+_FRESH = 4
+_FRESH_DROPS = 8.0
+_OVERALL_RATE_DROPS = 2.0
+_STEEPNESS_COST = 2.0  # per unit of length, in picking the gentlest promising start,
+_GENTLE_BONUS = 4.0  # which then ranks this many drops higher
+_MOST_STRETCH = 1e6
+_OUT_OF_SIGHT = 60.0  # a predictor this large, beside the limit's own size, is at a plateau
+_NO_CONSTANT = 1e-9
+
+# The ascents from those starts.
+_EVALUATIONS = (4, 60)  # a few for all, and more for those that are still hopeful
+_WEIGHT = 1e4  # holds the function within about 1% of the scale from its limit
+_NEAR_LIMIT = 0.01
+_TOLERANCE = 1e-6  # as a share of the drop
+_SETTLED = 1e-3  # a decrement that leaves no doubt that the point is on a branch
+_OPTIMISM = 5.0  # times the decrement, and the slack added, in judging what may yet be gained
+_SLACK = 0.1
+_CLEARLY_ABOVE = 1 - 1e-5  # drops; the path's own branch is at 1, within its precision
+_CLEARLY_PAST = 1e-9
+_FAR = 100.0  # times the size of a point and its limit, where a curve is a step or out of sight
+_STAYS_ABOVE = 0.99  # drops
+
+
+def may_branch(maximum: Maximum) -> Mask:
+    """Groups with few rows, or with a sign of a second local maximum."""
+    likelihood = maximum.likelihood
+    totals = likelihood.rows.totals
+    value = maximum.local.value
+    doubtful = totals.rows <= _FEW_ROWS
+    doubtful |= (value[:, 1:] > value[:, :1] - _CLOSE_RIVAL).any(axis=1)
+    doubtful[list(maximum.separations)] = True
+    doubtful &= not likelihood.response.concave
+    if not likelihood.penalty.concave:
+        scarcer = likelihood.response.family.scarcer_outcome(totals.events, totals.trials)
+        doubtful |= scarcer < _SCARCE_OUTCOMES * likelihood.width
+    return doubtful
+
+
+def _for_each_candidate(targets: Targets, candidates: Floats) -> tuple[Ints, Functions, Floats]:
+    """(problems, candidates, size) as one list of points, each with its problem and function."""
+    problems = np.repeat(np.arange(len(candidates)), candidates.shape[1])
+    return problems, targets.functions.take(problems), candidates.reshape(-1, candidates.shape[2])
+
+
+class Branches:
+    """For some groups of a stack. A target's owner is its group's place among them."""
+
+    def __init__(self, maximum: Maximum, likelihood: Likelihood, groups: Ints) -> None:
+        likelihood = likelihood.of_groups(groups)
+        self._likelihood = likelihood
+        self._objective = likelihood.objective
+        self._width = likelihood.width
+        points = maximum.local.points[groups]
+        value = maximum.local.value[groups]
+        self._fresh: Floats | None = None
+        if likelihood.rows.length * likelihood.size <= _SMALL and self._width:
+            base = baseline(likelihood)
+            candidates = candidate_starts(likelihood, base, points[:, 0])
+            self._fresh, self._hopeful = screened(likelihood, candidates, value[:, 0])
+            self._constant = base.constant
+            self._plateaus = plateaus_at_overall_rate(likelihood, base)
+        # The first path set out from the best maximum, unless that is at infinity.
+        value[~np.isin(groups, list(maximum.separations)), 0] = -np.inf
+        ranked = np.argsort(-value, axis=1, kind="stable")[:, :_RIVALS]
+        self._rivals = np.take_along_axis(points, ranked[..., None], 1)
+        self._rival_value = np.take_along_axis(value, ranked, 1)
+
+    def outermost(self, targets: Targets, limits: Floats) -> Floats:
+        """The limits, moved outwards wherever another branch goes further."""
+        doubtful = np.flatnonzero(limits < targets.bound)
+        for _ in range(_MOST_BRANCHES):
+            if not doubtful.size:
+                break
+            found, points = self._beyond(targets.take(doubtful), limits[doubtful])
+            if not found.any():
+                break
+            doubtful = doubtful[found]
+            points = points[found]
+            endless = self._endless(targets.take(doubtful), limits[doubtful], points)
+            limits[doubtful[endless]] = np.inf
+            doubtful = doubtful[~endless]
+            points = points[~endless]
+            some = targets.take(doubtful)
+            at = self._objective.evaluate(points, some.owners)
+            further = follow_profiles(FullNewton(self._objective), some, points, at, concave=False)
+            limits[doubtful] = np.maximum(limits[doubtful], further)
+            doubtful = doubtful[limits[doubtful] < some.bound]
+        return limits
+
+    def _values(self, targets: Targets, candidates: Floats, tried: Mask) -> Floats:
+        value = np.full(tried.shape, -np.inf)
+        owners = targets.owners[np.nonzero(tried)[0]]
+        at = self._objective.evaluate(candidates[tried], owners, with_curvature=False)
+        value[tried] = at.value
+        return value
+
+    def _endless(self, targets: Targets, limits: Floats, points: Floats) -> Mask:
+        """Whether the curve, as a step or out of sight, stays above the threshold for good."""
+        far = _FAR * (1 + np.abs(limits) + norm(points))
+        trials = self._moved_to(targets, points[:, None], far)
+        if self._fresh is not None:
+            trials = np.concatenate([trials, self._out_of_sight(targets, far)], axis=1)
+        best = self._values(targets, trials, np.ones(trials.shape[:2], bool)).max(axis=1)
+        return np.isinf(targets.bound) & (best > targets.below_top(_STAYS_ABOVE))
+
+    def _moved_to(self, targets: Targets, candidates: Floats, limits: Floats) -> Floats:
+        """Each target's candidates, moved to its limit. Where it can, this scales all coefficients
+        alike, which keeps a curve's place on the axis."""
+        width = self._width
+        problems, functions, points = _for_each_candidate(targets, candidates.copy())
+        gradient = functions.gradient(points)
+        shortfall = limits[problems] - functions.value(points)
+        stretch = 1 + shortfall / dot(gradient[:, :width], points[:, :width])
+        can_stretch = (stretch > 0) & (stretch < _MOST_STRETCH) & ~gradient[:, width:].any(axis=1)
+        points[:, :width] *= np.where(can_stretch, stretch, 1.0)[:, None]
+        return shifted_to(functions, points, limits[problems]).reshape(candidates.shape)
+
+    def _out_of_sight(self, targets: Targets, limits: Floats) -> Floats:
+        """(problems, 2, size): curves so far to either side that one plateau fits all the data."""
+        candidates = self._plateaus[targets.owners]
+        along = targets.functions.gradient(candidates[:, 0])[:, : self._width]
+        away = self._constant[targets.owners]
+        away = away - dot(away, along)[:, None] * along
+        distance = _OUT_OF_SIGHT * (1 + np.abs(limits)) / np.maximum(norm(away), _NO_CONSTANT)
+        sides = np.array([-1.0, 1.0] if self._likelihood.response.link.rises else [1.0, -1.0])
+        candidates[..., : self._width] = (away * distance[:, None])[:, None] * sides[:, None]
+        problems, functions, points = _for_each_candidate(targets, candidates)
+        return shifted_to(functions, points, limits[problems]).reshape(candidates.shape)
+
+    def _starts(self, targets: Targets, limits: Floats) -> tuple[Ints, Floats]:
+        """Points at the limits, as one list, with the problem of each."""
+        starts = self._moved_to(targets, self._rivals[targets.owners], limits)
+        usable = self._rival_value[targets.owners] > targets.below_top(_RIVAL_DROPS)[:, None]
+        if self._fresh is not None:
+            fresh, hopeful = self._fresh_starts(targets, self._fresh[targets.owners], limits)
+            starts = np.concatenate([starts, fresh], axis=1)
+            usable = np.hstack([usable, hopeful])
+        return np.nonzero(usable)[0], starts[usable]
+
+    def _fresh_starts(self, targets: Targets, fresh: Floats, limits: Floats) -> tuple[Floats, Mask]:
+        moved = self._moved_to(targets, fresh, limits)
+        fresh = np.concatenate([moved, self._out_of_sight(targets, limits)], axis=1)
+        overall = self._likelihood.value_at_overall_rate()[targets.owners]
+        may_vanish = overall > targets.below_top(_OVERALL_RATE_DROPS)
+        tried = np.column_stack([self._hopeful[targets.owners], may_vanish, may_vanish])
+        value = self._values(targets, fresh, tried)
+        # Steep starts all look alike to a screen, so the gentlest promising one goes too.
+        gentlest = np.argmax(value - _STEEPNESS_COST * norm(fresh[..., : self._width]), axis=1)
+        value[np.arange(len(value)), gentlest] += _GENTLE_BONUS * targets.drop
+        best = np.argsort(-value, axis=1, kind="stable")[:, :_FRESH]
+        hopeful = np.take_along_axis(value, best, 1) > targets.below_top(_FRESH_DROPS)[:, None]
+        return np.take_along_axis(fresh, best[..., None], 1), hopeful
+
+    def _beyond(self, targets: Targets, limits: Floats) -> tuple[Mask, Floats]:
+        """Whether some point at or past each limit is above the threshold, and the furthest one."""
+        problems, functions, points = _for_each_candidate(targets, self._rivals[targets.owners])
+        past = functions.value(points) > limits[problems] + _CLEARLY_PAST
+        past &= (
+            self._rival_value[targets.owners].ravel() > targets.below_top(_CLEARLY_ABOVE)[problems]
+        )
+        found = [(problems[past], points[past])]
+        problems, points = self._starts(targets, limits)
+        for evaluations in _EVALUATIONS:
+            if not problems.size:
+                break
+            some = targets.take(problems)
+            points, above, hopeful = self._ascend(some, limits[problems], points, evaluations)
+            found.append((problems[above], points[above]))
+            problems = problems[hopeful]
+            points = points[hopeful]
+        problems, points = (np.concatenate(parts) for parts in zip(*found, strict=True))
+        order = np.argsort(targets.functions.take(problems).value(points))
+        furthest = np.zeros((len(limits), points.shape[1]))
+        furthest[problems[order]] = points[order]
+        return np.isin(np.arange(len(limits)), problems), furthest
+
+    def _ascend(
+        self, targets: Targets, limits: Floats, points: Floats, evaluations: int
+    ) -> tuple[Floats, Mask, Mask]:
+        """With each function held near its limit: the points reached, which of them are above the
+        threshold, and which others may yet get there."""
+        weight = _WEIGHT * targets.drop / np.minimum(targets.scale, 1 + np.abs(limits)) ** 2
+        augmented = Augmented(
+            self._objective, targets, centre=limits, multiplier=np.zeros(len(limits)), weight=weight
+        )
+        tolerance = _TOLERANCE * targets.drop
+        solution = maximise(augmented, points, np.arange(len(limits)), tolerance, evaluations)
+        reached = targets.functions.value(solution.last)
+        term, slope = augmented.term(reached)
+        shortfall = np.maximum(limits - reached, 0)
+        at_limit = solution.at_last.value - term - np.maximum(slope, 0) * shortfall
+        threshold = targets.below_top(_CLEARLY_ABOVE)
+        above = (at_limit > threshold) & (shortfall < _NEAR_LIMIT * targets.scale)
+        above &= solution.decrement < _SETTLED
+        hopeful = ~above & (solution.decrement > tolerance)
+        hopeful &= at_limit + _OPTIMISM * solution.decrement > threshold - _SLACK
+        return solution.last, above, hopeful

@@ -1,0 +1,74 @@
+"""The functions of the parameters that are profiled, and the limits that are sought for them."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from cloglog_cli.core.arrays import Floats, Ints, Mask, dot
+
+
+class Functions(Protocol):
+    """One smooth function of a point for each problem. Points are (problems, size).
+
+    Tolerances assume a gradient of about unit length near the maximum.
+    """
+
+    def take(self, problems: Ints | Mask | slice) -> "Functions": ...
+
+    def value(self, points: Floats) -> Floats:
+        """(problems,)."""
+
+    def gradient(self, points: Floats) -> Floats:
+        """(problems, size)."""
+
+    def curvature(self, points: Floats) -> Floats | None:
+        """(problems, size, size) minus the Hessian. None treats it as zero, which for a curved
+        function costs iterations, but not accuracy."""
+
+
+class LinearFunctions(NamedTuple):
+    directions: Floats  # (problems, size)
+
+    def take(self, problems: Ints | Mask | slice) -> "LinearFunctions":
+        return LinearFunctions(self.directions[problems])
+
+    def value(self, points: Floats) -> Floats:
+        return dot(points, self.directions)
+
+    def gradient(self, points: Floats) -> Floats:
+        return self.directions
+
+    def curvature(self, points: Floats) -> None:
+        return None
+
+
+class Targets(NamedTuple):
+    """Upper limits to find: how high each function gets while the objective is above a threshold.
+    Each array is (problems,)."""
+
+    owners: Ints
+    functions: Functions
+    top: Floats  # the objective's maximum
+    drop: Floats  # the threshold is this far below it
+    scale: Floats  # a guess at the distance to the limit
+    bound: Floats  # the most that the function can be; inf if that is not known
+
+    def take(self, problems: Ints | Mask | slice) -> "Targets":
+        return Targets(
+            owners=self.owners[problems],
+            functions=self.functions.take(problems),
+            top=self.top[problems],
+            drop=self.drop[problems],
+            scale=self.scale[problems],
+            bound=self.bound[problems],
+        )
+
+    def below_top(self, drops: float) -> Floats:
+        return self.top - drops * self.drop
+
+
+def shifted_to(functions: Functions, points: Floats, values: Floats) -> Floats:
+    """The points after a Newton step along each gradient, towards these values of the functions."""
+    gradient = functions.gradient(points)
+    multiple = (values - functions.value(points)) / dot(gradient, gradient)
+    return points + np.asarray(multiple)[:, None] * gradient

@@ -1,0 +1,192 @@
+"""Upper profile limits for functions of the parameters, from the maxima of one stack.
+
+A lower limit is minus the upper limit of minus the function.
+"""
+
+import numpy as np
+
+from cloglog_cli.core import progress
+from cloglog_cli.core.arrays import Floats, Ints, Mask, norm, spans, times
+from cloglog_cli.core.linear import square_root, transposed
+from cloglog_cli.fitting.likelihood.constraints import NEAR_EDGE, ZERO_SLOPE
+from cloglog_cli.fitting.likelihood.likelihood import Likelihood
+from cloglog_cli.fitting.maximum import Maximum
+from cloglog_cli.fitting.profile.branches import Branches, may_branch
+from cloglog_cli.fitting.profile.functions import Functions, LinearFunctions, Targets
+from cloglog_cli.fitting.profile.methods import FixedCurvature, FullNewton, Method
+from cloglog_cli.fitting.profile.path import follow_profiles
+from cloglog_cli.fitting.solver.objective import Evaluation
+
+_CURVATURE_CELLS = 1 << 21  # of the curvatures held at once
+_STARTS_PER_TARGET = 16  # in the search for other branches, at most
+_COSTLY = 300_000  # rows times parameters, beyond which curvatures are worth avoiding
+_FIXED_AT_ONCE = 64  # paths that share each pass over the rows
+_BOUNDED_SCALE = 0.3  # the longest first step of a function that has a range of about 1
+_HALVINGS = (32, 16, 8, 4, 2, 1, 0.5)  # a bisection on the logarithm of a distance
+_ORIGIN_DROPS = 0.25
+
+
+def upper_limits(
+    maximum: Maximum,
+    owners: Ints,
+    functions: Floats,
+    drop: Floats,
+    divergence: Floats | None = None,
+) -> Floats:
+    """The most that each linear function of a point, (problems, size), can be while its group's
+    objective is within `drop` of the maximum. `divergence` saves asking the maximum for it."""
+    likelihood = maximum.likelihood
+    if divergence is None:
+        divergence = maximum.divergence(owners, functions)
+    lengths = norm(functions)
+    limits = np.where(lengths > 0, np.inf, 0.0)
+    sought = np.flatnonzero((divergence <= 0) & (lengths > 0))
+    directions = functions[sought] / lengths[sought, None]
+    found = profile_limits(
+        maximum,
+        owners[sought],
+        LinearFunctions(directions),
+        drop=drop[sought],
+        bound=_bounds(likelihood, directions),
+        finite=divergence[sought] == 0,
+    )
+    if likelihood.constrained:  # a limit on a constraint is found just beside it
+        trace = np.where(maximum.zero_slope, 2 * ZERO_SLOPE, NEAR_EDGE)[owners[sought]]
+        found[np.abs(found) < trace] = 0.0
+    limits[sought] = found * lengths[sought]
+    return limits
+
+
+def _bounds(likelihood: Likelihood, directions: Floats) -> Floats:
+    """The most that a function of the extra parameters alone can be; inf for any other."""
+    extras = likelihood.response.extras
+    own = directions[:, likelihood.width :]
+    most = np.maximum(own * extras.lower, own * extras.upper).sum(axis=1)
+    return np.where(directions[:, : likelihood.width].any(axis=1), np.inf, most)
+
+
+def profile_limits(
+    maximum: Maximum,
+    owners: Ints,
+    functions: Functions,
+    *,
+    drop: Floats,
+    bound: Floats,
+    finite: Mask,
+) -> Floats:
+    """Upper limits for any functions. `bound` is the most that each can be, or inf, and `finite`
+    marks those that stay as they are along the directions of separation."""
+    limits = np.full(len(owners), np.nan)
+    separated = np.isin(owners, list(maximum.separations))
+    # Between plateaus a step can relax into a curve again, so its rows must stay free to move.
+    in_limit = ~separated | finite & (not maximum.likelihood.response.has_plateaus)
+    for chosen, from_maximum in ((in_limit, True), (~in_limit, False)):
+        if chosen.any():
+            profiler = _Profiler(maximum, owners[chosen], drop[chosen], from_maximum)
+            limits[chosen] = profiler.limits(functions.take(chosen), bound[chosen])
+    return limits
+
+
+def _back_from_infinity(maximum: Maximum, groups: Ints, drop: Floats) -> Floats:
+    """Points on the way to each group's supremum, where the likelihood has just begun to fall."""
+    assert maximum.limit.separating is not None
+    points = maximum.points[groups]
+    diverging = times(maximum.limit.separating[groups], points)
+    lowest = maximum.value[groups] - _ORIGIN_DROPS * drop
+    share = np.ones((len(groups), 1))
+    for halvings in _HALVINGS:
+        trial = share / 2**halvings
+        nearer = points - (1 - trial) * diverging
+        at = maximum.likelihood.evaluate(nearer, groups, with_curvature=False)
+        share = np.where((at.value > lowest)[:, None], trial, share)
+    return points - (1 - share) * diverging
+
+
+class _Profiler:
+    """Paths from one origin in each group: its maximum, with any separated rows at infinity, or
+    else a finite point on the way there."""
+
+    def __init__(self, maximum: Maximum, owners: Ints, drop: Floats, from_maximum: bool) -> None:
+        groups, first, self._places = np.unique(owners, return_index=True, return_inverse=True)
+        likelihood = maximum.limit if from_maximum else maximum.likelihood
+        self._maximum = maximum
+        self._likelihood = likelihood
+        self._owners = owners
+        self._drop = drop
+        self._groups = groups
+        self._origins = maximum.points[groups]
+        if not from_maximum:
+            self._origins = _back_from_infinity(maximum, groups, drop[first])
+        self._concave = from_maximum and likelihood.response.concave and likelihood.penalty.concave
+        is_large = likelihood.groups == 1 and likelihood.rows.length * likelihood.size > _COSTLY
+        on_constraint = maximum.on_edge[0] or maximum.zero_slope[0] or maximum.at_bound.any()
+        self._nearly_quadratic = from_maximum and is_large and not on_constraint
+        if self._nearly_quadratic:  # all that is needed is known from the search
+            gradient = np.zeros_like(self._origins)
+            self._at = Evaluation(maximum.value, gradient, maximum.local.curvature)
+        else:
+            self._at = likelihood.objective.evaluate(self._origins, groups)
+        self._root = square_root(self._at.curvature, -0.5)  # of the covariance
+
+    def limits(self, functions: Functions, bound: Floats) -> Floats:
+        objective = self._likelihood.objective
+        targets = self._targets(functions, bound)
+        limits = np.full(len(bound), np.nan)
+        together = max(_CURVATURE_CELLS // self._likelihood.size**2, 2)
+        if self._nearly_quadratic:
+            method = FixedCurvature(objective, self._root[0] @ self._root[0].T)
+            at = self._at._replace(curvature=np.empty((1, 0, 0)))
+            self._fill(limits, targets, method, at, _FIXED_AT_ONCE, concave=True)
+        self._fill(limits, targets, FullNewton(objective), self._at, together, self._concave)
+        self._try_other_branches(limits, targets, max(together // _STARTS_PER_TARGET, 1))
+        return limits
+
+    def _targets(self, functions: Functions, bound: Floats) -> Targets:
+        """The first guess at each distance is Wald's, within reason."""
+        origins = self._origins[self._places]
+        gradient = functions.gradient(origins)
+        if len(self._root) == 1:
+            error = norm(gradient @ self._root[0])
+        else:
+            error = norm(times(transposed(self._root)[self._places], gradient))
+        scale = np.minimum(np.sqrt(2 * self._drop) * error, 1 + norm(origins) / 2)
+        return Targets(
+            owners=self._owners,
+            functions=functions,
+            top=self._maximum.value[self._owners],
+            drop=self._drop,
+            scale=np.where(np.isinf(bound), scale, np.minimum(scale, _BOUNDED_SCALE)),
+            bound=bound,
+        )
+
+    def _fill(
+        self,
+        limits: Floats,
+        targets: Targets,
+        method: Method,
+        at_origins: Evaluation,
+        together: int,
+        concave: bool,
+    ) -> None:
+        """Find the limits that are still NaN."""
+        missing = np.flatnonzero(np.isnan(limits))
+        for span in spans(len(missing), together):
+            if self._likelihood.groups == 1:
+                progress.report("Profile limits", span.start, len(missing))
+            some = missing[span]
+            places = self._places[some]
+            found = follow_profiles(
+                method, targets.take(some), self._origins[places], at_origins.take(places), concave
+            )
+            limits[some] = np.where(method.gives_up & np.isinf(found), np.nan, found)
+
+    def _try_other_branches(self, limits: Floats, targets: Targets, together: int) -> None:
+        doubtful = np.flatnonzero(may_branch(self._maximum)[targets.owners])
+        if not doubtful.size:
+            return
+        groups = np.unique(targets.owners[doubtful])
+        branches = Branches(self._maximum, self._likelihood, groups)
+        targets = targets._replace(owners=np.searchsorted(groups, targets.owners))
+        for span in spans(len(doubtful), together):
+            some = doubtful[span]
+            limits[some] = branches.outermost(targets.take(some), limits[some])

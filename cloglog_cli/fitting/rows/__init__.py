@@ -1,0 +1,1 @@
+"""The rows of a stack of fits. Other modules reach them only through `Rows`, by blocks."""

@@ -1,0 +1,68 @@
+"""Share the groups of a data set out among stacks."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from cloglog_cli.core.arrays import Ints, spans
+from cloglog_cli.fitting.rows.reduction import Rows
+from cloglog_cli.fitting.rows.stack import ResponseColumns, Stack, stack_of_one
+from cloglog_cli.formula.design import Design
+
+_SMALL_FIT_CELLS = 1 << 18  # a design up to this size is cheaper dense, and shares a stack
+_SMALL_FIT_ROWS = 1 << 13
+_STACK_CELLS = 1 << 21
+_STACK_GROUPS = 4096
+_FEW_LEVELS = 3  # so few indicator columns are faster dense than coded, however many the rows
+
+
+class Batch(NamedTuple):
+    groups: Ints  # (groups,) their numbers in the data
+    rows: Rows
+    data_rows: Ints | None  # (groups, rows) into the data; None when that is simply all of it
+
+    def in_data(self, positions: Ints) -> Ints:
+        """The data's row for one position among the rows of each group."""
+        if self.data_rows is None:
+            return positions
+        return self.data_rows[np.arange(len(positions)), positions]
+
+
+def batches(design: Design, response: ResponseColumns, group: Ints, groups: int) -> Iterator[Batch]:
+    """Groups of similar size share a stack. Groups without rows are left out."""
+    everything = stack_of_one(design, response)
+    if groups == 1:
+        yield Batch(np.zeros(1, np.intp), _stored(everything), None)
+        return
+    counts = np.bincount(group, minlength=groups)
+    order = np.argsort(group, kind="stable")
+    starts = np.cumsum(counts) - counts
+    for members in _companions(counts, design.width):
+        positions = np.arange(counts[members].max())
+        real = positions < counts[members, None]
+        data_rows = order[starts[members, None] + positions * real]
+        stack = everything.mapped(lambda array, rows=data_rows: array[0][rows])  # type: ignore[misc]
+        padded = stack.replacing(
+            events=stack.response.events * real, trials=stack.response.trials * real
+        )
+        yield Batch(members, _stored(padded), data_rows)
+
+
+def _companions(counts: Ints, width: int) -> Iterator[Ints]:
+    """The groups of each stack. Their rows are within a factor of 2, which bounds the padding."""
+    classes = np.where(counts > 0, np.ceil(np.log2(np.maximum(counts, 8))), -1)
+    columns = width + 2  # with the events and trials
+    for size_class in sorted(set(classes[classes > 0].tolist())):
+        members = np.flatnonzero(classes == size_class)
+        longest = counts[members].max()
+        is_small = longest <= _SMALL_FIT_ROWS and longest * columns <= _SMALL_FIT_CELLS
+        together = max(_STACK_CELLS // (max(longest, columns) * columns), 1) if is_small else 1
+        for span in spans(len(members), min(together, _STACK_GROUPS)):
+            yield members[span]
+
+
+def _stored(stack: Stack) -> Rows:
+    groups, length = stack.shape
+    is_small = groups > 1 or length * stack.predictor.width <= _SMALL_FIT_CELLS
+    return Rows(stack.densified(np.inf if is_small else _FEW_LEVELS))

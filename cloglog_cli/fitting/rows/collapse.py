@@ -1,0 +1,105 @@
+"""Rows that share their covariates are fitted once: the likelihood only needs their totals."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cloglog_cli.core.arrays import Array, Ints
+from cloglog_cli.fitting.rows.stack import Stack, systematic_sample
+
+_WORTH_TRYING = 4000  # fewer rows are fitted in less time than the search for repeats takes
+_LEAST_SAVING = 3  # rows for each distinct one
+
+
+class Origin(NamedTuple):
+    """The rows that a collapsed stack was made from."""
+
+    stack: Stack
+    places: Ints  # (rows,) the collapsed row that each went into
+
+
+def collapsed(stack: Stack) -> tuple[Stack, Origin] | None:
+    """The stack with like rows summed; None where that would not pay."""
+    groups, length = stack.shape
+    response = stack.response
+    columns = _covariates(stack)
+    if not columns:
+        summed = stack.mapped(lambda array: array[:, :1]).replacing(
+            events=response.events.sum(axis=1, keepdims=True),
+            trials=response.trials.sum(axis=1, keepdims=True),
+        )
+        return summed, Origin(stack, np.zeros(length, np.intp))
+    if groups > 1 or length < _WORTH_TRYING or not _has_many_repeats(stack):
+        return None
+    hashes = _hashes(columns)
+    distinct = _distinct(hashes)
+    if len(distinct) > length / _LEAST_SAVING:
+        return None
+    places = _places(hashes, distinct)
+    example = np.empty(len(distinct), np.intp)
+    example[places] = np.arange(length)
+    if not all(np.array_equal(column[example][places], column) for column in columns):
+        return None  # two different rows shared a hash
+    summed = stack.mapped(lambda array: array[:, example]).replacing(
+        events=np.bincount(places, response.events[0])[None],
+        trials=np.bincount(places, response.trials[0])[None],
+    )
+    return summed, Origin(stack, places)
+
+
+def expanded(summed: Stack, origin: Origin) -> Stack:
+    """The original rows, stored as the summed ones now are, and placed at the same limits."""
+    predictor = summed.predictor
+    stack = origin.stack if predictor.coded else origin.stack.densified()
+    if predictor.control_side is None and predictor.separated_side is None:
+        return stack
+    placed = predictor.only([]).mapped(lambda array: array[:, origin.places])
+    return stack.replacing(
+        offset=placed.offset, control_side=placed.control_side, separated_side=placed.separated_side
+    )
+
+
+def _covariates(stack: Stack) -> list[Array]:
+    """All that can differ between the rows of the first group, apart from their outcomes."""
+    predictor = stack.predictor
+    arrays: list[Array | float | None] = [
+        values for column, values in predictor.dense.items() if column not in predictor.ones
+    ]
+    arrays += [predictor.offset, predictor.control_side]
+    arrays += [part for slot in predictor.coded for part in (slot.codes, slot.values)]
+    arrays += stack.response.adjustments.values()
+    return [array[0] for array in arrays if isinstance(array, np.ndarray)]
+
+
+def _has_many_repeats(stack: Stack) -> bool:
+    """Among m rows drawn from d distinct ones, about m² / 2d repeat: the birthday problem."""
+    length = stack.shape[1]
+    sample = _covariates(systematic_sample(stack, max(int(length**0.5) // 8, 1)))
+    drawn = sample[0].size
+    repeats = drawn - len(_distinct(_hashes(sample)))
+    return drawn**2 <= repeats * length / 2
+
+
+def _hashes(columns: list[Array]) -> Array:
+    mixed = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        mixed ^= column.view(np.uint64) if column.itemsize == 8 else column.astype(np.uint64)
+        mixed ^= mixed >> np.uint64(32)
+        mixed *= np.uint64(0x9E3779B97F4A7C15)
+    return mixed
+
+
+def _distinct(hashes: Array) -> Array:
+    ordered = np.sort(hashes)
+    return np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
+
+
+def _places(hashes: Array, distinct: Array) -> Ints:
+    """Where each hash is among the distinct ones. A table of top bits answers for most rows."""
+    shift = np.uint64(64 - min(len(distinct).bit_length() + 4, 24))
+    table = np.zeros(1 << (64 - int(shift)), np.intp)
+    table[(distinct >> shift).view(np.int64)] = np.arange(len(distinct))
+    places = table[(hashes >> shift).view(np.int64)]
+    missed = np.flatnonzero(distinct[places] != hashes)
+    places[missed] = np.searchsorted(distinct, hashes[missed])
+    return places

@@ -1,0 +1,33 @@
+"""Which columns of a design are combinations of earlier ones, in each group."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cloglog_cli.core.arrays import Floats, Ints, Mask, diagonal
+from cloglog_cli.fitting.rows.basis import orthonormal_basis
+from cloglog_cli.fitting.rows.batches import batches
+from cloglog_cli.fitting.rows.stack import ResponseColumns
+from cloglog_cli.formula.design import Design
+
+
+class Collinearity(NamedTuple):
+    aliased: Mask  # (groups, width) the column is a combination of earlier ones
+    # (groups, width, width) for an aliased column j, X[:, j] = X·combinations[:, j]. Only earlier
+    # columns that are not aliased take part. Zero for any other j.
+    combinations: Floats
+
+
+def collinearity(design: Design, group: Ints, groups: int) -> Collinearity:
+    """By the test that a fit applies. Every row counts, whatever its offset, and must be finite.
+    In a group without rows, every column is aliased."""
+    ones = np.broadcast_to(1.0, design.size)
+    aliased = np.ones((groups, design.width), bool)
+    combinations = np.zeros((groups, design.width, design.width))
+    response = ResponseColumns(events=ones, trials=ones, adjustments={})
+    for batch in batches(design, response, group, groups) if design.size else ():
+        basis = orthonormal_basis(batch.rows, lambda block: block.trials > 0)[1]
+        scaled = -basis.dependencies / diagonal(basis.dependencies)[:, None]
+        aliased[batch.groups] = basis.aliased
+        combinations[batch.groups] = np.triu(np.where(basis.aliased[:, None], scaled, 0.0), 1)
+    return Collinearity(aliased, combinations)

@@ -1,0 +1,60 @@
+"""How a stack in memory is cut into blocks, and each block's dense columns."""
+
+import numpy as np
+
+from cloglog_cli.core.arrays import Floats, diagonal, spans
+from cloglog_cli.core.linear import transposed
+from cloglog_cli.fitting.rows.stack import Stack
+
+_KERNEL_CELLS = 1 << 15  # problems times rows in one call, so that its temporaries stay in cache
+_DESIGN_CELLS = 1 << 19  # dense columns times rows in one block, for the same reason
+_LEAST_BLOCK_ROWS = 4096  # with fewer, Python's overhead would show
+# Fresh memory costs more than transforming a few columns again, but less than transforming many.
+_KEPT_CELLS = 1 << 23
+_KEPT_CELLS_IF_WIDE = 1 << 25
+_WIDE = 16
+
+
+class BlockLayout:
+    def __init__(self, stack: Stack, transform: Floats | None, keep: bool) -> None:
+        predictor = stack.predictor
+        self._values = predictor.dense
+        self._groups, length = stack.shape
+        self.columns = np.array(list(predictor.dense), np.intp)
+        self.scale = np.ones(predictor.width)  # of each coded column
+        self._mixing = None  # (groups, dense columns, dense columns)
+        if transform is not None:
+            self._mixing = transposed(transform[:, self.columns[:, None], self.columns])
+            self.scale[:] = diagonal(transform[0])
+            self.scale[self.columns] = 1.0
+
+        count = len(self.columns)
+        step = min(max(_DESIGN_CELLS // max(count, 1), _LEAST_BLOCK_ROWS), _KERNEL_CELLS)
+        if predictor.coded:  # each block makes a whole curvature, which must not outweigh it
+            step = max(step, predictor.width**2 // 16)
+        self.spans = spans(length, length if self._groups > 1 else step)
+        longest = self.spans[0].stop
+        together = min(_KERNEL_CELLS // longest, 4 * _DESIGN_CELLS // (longest * count + 1))
+        self.problems_at_once = max(together, 1)
+
+        cells = self._groups * length * count
+        keep = keep and cells <= (_KEPT_CELLS_IF_WIDE if count > _WIDE else _KEPT_CELLS)
+        # One allocation, which the system can back with large pages.
+        self._store = np.empty(cells) if keep else None
+        self._kept: dict[int, Floats] = {}
+
+    def block(self, span: slice) -> Floats:
+        """The dense columns of X·T: (groups, dense columns, rows)."""
+        if (kept := self._kept.get(span.start)) is not None:
+            return kept
+        block = np.empty((self._groups, len(self.columns), span.stop - span.start))
+        for at, values in enumerate(self._values.values()):
+            block[:, at] = values[:, span]
+        if self._mixing is None:
+            return block
+        if self._store is None:
+            return self._mixing @ block
+        start = span.start * len(self.columns)
+        room = self._store[start : start + block.size].reshape(block.shape)
+        self._kept[span.start] = np.matmul(self._mixing, block, out=room)
+        return room

@@ -1,0 +1,157 @@
+"""The products of a block's design matrix X, in which factors stay integer codes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cloglog_cli.core.arrays import Floats, Ints, diagonal
+from cloglog_cli.core.linear import transposed
+
+_WORTH_SYMMETRY = 24  # from this many columns, a square root of the weights halves the work
+
+
+def _row_products(left: Floats, right: Floats) -> Floats:
+    """left·rightᵀ. For one pair np.dot, as matmul keeps the interpreter lock for a small result."""
+    if len(left) == len(right) == 1:
+        return np.dot(left[0], right[0].T)[None]
+    return left @ transposed(right)
+
+
+class CodedColumns(NamedTuple):
+    """Columns of X of which each row fills at most one."""
+
+    columns: Ints  # (levels,)
+    codes: Ints  # (rows,) which one; `levels` for none
+    values: Floats | None  # (rows,); absent for ones
+
+    def sums(self, weights: Floats) -> Floats:
+        """(rows,) to (levels,)."""
+        weighted = weights if self.values is None else weights * self.values
+        return np.bincount(self.codes, weighted, len(self.columns) + 1)[:-1]
+
+    def squares(self, weights: Floats) -> Floats:
+        """The diagonal of XᵀWX, which is all that these columns have among themselves."""
+        return self.sums(weights if self.values is None else weights * self.values)
+
+    def picked(self, by_column: Floats) -> Floats:
+        """Each row's entry times its value: (..., width) to (..., rows)."""
+        table = np.zeros((*by_column.shape[:-1], len(self.columns) + 1))
+        table[..., :-1] = by_column[..., self.columns]
+        entries = table.take(self.codes, axis=-1)
+        return entries if self.values is None else entries * self.values
+
+    def crossed(self, other: "CodedColumns") -> tuple[Ints, Floats | float]:
+        """Each row's cell in the two-way table with another factor, and its value there."""
+        own = 1.0 if self.values is None else self.values
+        others = 1.0 if other.values is None else other.values
+        return self.codes * (len(other.columns) + 1) + other.codes, own * others
+
+    def table(self, other: "CodedColumns", weights: Floats) -> Floats:
+        """The part of XᵀWX between two factors: (levels, the other's levels)."""
+        cells, values = self.crossed(other)
+        shape = (len(self.columns) + 1, len(other.columns) + 1)
+        return np.bincount(cells, weights * values, shape[0] * shape[1]).reshape(shape)[:-1, :-1]
+
+
+class BlockDesign(NamedTuple):
+    """X for some problems. Weights, and results for each row, are (problems, rows)."""
+
+    dense: Floats  # (problems or 1, dense columns, rows)
+    dense_columns: Ints
+    coded: list[CodedColumns]
+    scale: Floats  # (width,) the factor on each coded column; 1 for a dense one
+
+    def times(self, points: Floats) -> Floats:
+        """Xβ, for points that are (problems, width or more)."""
+        on_dense = points[:, self.dense_columns]
+        if len(self.dense) == 1:
+            total: Floats = on_dense @ self.dense[0]
+        else:
+            total = (on_dense[:, None] @ self.dense)[:, 0]
+        for factor in self.coded:
+            total += factor.picked(points[:, : len(self.scale)] * self.scale)
+        return total
+
+    def sums(self, weights: Floats) -> Floats:
+        """Xᵀw: (problems, width)."""
+        if len(self.dense) == 1:
+            of_dense: Floats = np.dot(weights, self.dense[0].T)
+        else:
+            of_dense = (self.dense @ weights[..., None])[..., 0]
+        if not self.coded:
+            return of_dense
+        total = np.empty((len(weights), len(self.scale)))
+        total[:, self.dense_columns] = of_dense
+        for factor in self.coded:
+            for result, row_weights in zip(total, weights, strict=True):
+                result[factor.columns] = factor.sums(row_weights)
+        return total * self.scale
+
+    def cross(self, weights: Floats) -> Floats:
+        """XᵀWX: (problems, width, width). The weights may be a mask."""
+        if weights.dtype == bool and not self.coded and weights.all():
+            return _row_products(self.dense, self.dense)
+        weights = weights.astype(float, copy=False)
+        is_wide = self.dense.shape[1] > _WORTH_SYMMETRY
+        if is_wide and not self.coded and weights.min(initial=0) >= 0:
+            half = self.dense * np.sqrt(weights)[:, None]
+            return _row_products(half, half)  # BLAS then does only one triangle
+        weighted = self.dense * weights[:, None]
+        of_dense = _row_products(weighted, self.dense)
+        if not self.coded:
+            return of_dense
+        total = np.zeros((len(weights), len(self.scale), len(self.scale)))
+        for result, row_weights, weighted_dense in zip(total, weights, weighted, strict=True):
+            self._fill_coded(result, row_weights, weighted_dense)
+        total[:, self.dense_columns[:, None], self.dense_columns] = of_dense
+        total *= self.scale
+        total *= self.scale[:, None]
+        return total
+
+    def _fill_coded(self, total: Floats, weights: Floats, weighted_dense: Floats) -> None:
+        for at, factor in enumerate(self.coded):
+            diagonal(total)[factor.columns] = factor.squares(weights)
+            for column, weighted in zip(self.dense_columns, weighted_dense, strict=True):
+                sums = factor.sums(weighted)
+                total[column, factor.columns] = sums
+                total[factor.columns, column] = sums
+            for other in self.coded[:at]:
+                table = factor.table(other, weights)
+                total[factor.columns[:, None], other.columns] = table
+                total[other.columns[:, None], factor.columns] = table.T
+
+    def quadratic(self, matrices: Floats) -> Floats:
+        """xᵀMx for each row x, with symmetric matrices that are (problems, width, width)."""
+        if self.coded:
+            matrices = matrices * self.scale * self.scale[:, None]
+        of_dense = matrices[:, self.dense_columns]
+        mapped = of_dense[:, :, self.dense_columns] @ self.dense
+        for factor in self.coded:
+            mapped += 2 * factor.picked(of_dense)
+        total: Floats = np.einsum("...dr,...dr->...r", mapped, self.dense)
+        for at, factor in enumerate(self.coded):
+            for other in self.coded[: at + 1]:
+                cells, values = factor.crossed(other)
+                between = matrices[:, factor.columns[:, None], other.columns]
+                table = np.pad(between, [(0, 0), (0, 1), (0, 1)])
+                flat = table.reshape(len(table), table.shape[1] * table.shape[2])
+                total += (1 if other is factor else 2) * flat.take(cells, axis=1) * values
+        return total
+
+    def of_rows(self, problem: int, rows: Ints) -> "BlockDesign":
+        """Some rows of one problem."""
+        coded = [
+            CodedColumns(columns, codes[rows], None if values is None else values[rows])
+            for columns, codes, values in self.coded
+        ]
+        own = self.dense[problem if len(self.dense) > 1 else 0]
+        return BlockDesign(own[None, :, rows], self.dense_columns, coded, self.scale)
+
+    def matrix(self) -> Floats:
+        """X itself, for one problem: (rows, width)."""
+        total = np.zeros((self.dense.shape[2], len(self.scale)))
+        total[:, self.dense_columns] = self.dense[0].T
+        for columns, codes, values in self.coded:
+            rows = np.flatnonzero(codes < len(columns))
+            total[rows, columns[codes[rows]]] = 1.0 if values is None else values[rows]
+        return total * self.scale

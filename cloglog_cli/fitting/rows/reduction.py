@@ -1,0 +1,227 @@
+"""`Rows`: the one way to a fit's data, by reducing a kernel over blocks of rows.
+
+A kernel sees one block, and keeps no state. Results are combined in the blocks' order, so they
+repeat exactly on any number of threads. These blocks are in memory; ones that are streamed or
+distributed need only the public members of `Rows`.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import reduce
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from cloglog_cli.core.arrays import Array, Floats, Ints, Mask, spans
+from cloglog_cli.core.threads import ordered_map
+from cloglog_cli.fitting.rows import collapse
+from cloglog_cli.fitting.rows.block import Block
+from cloglog_cli.fitting.rows.clusters import cluster_sums
+from cloglog_cli.fitting.rows.layout import BlockLayout
+from cloglog_cli.fitting.rows.products import BlockDesign, CodedColumns
+from cloglog_cli.fitting.rows.stack import Stack, systematic_sample
+
+Parts: TypeAlias = tuple[Array, ...]  # each array starts with the problems
+Kernel: TypeAlias = Callable[[Block], Parts]
+
+
+class Totals(NamedTuple):
+    """Each is (groups,)."""
+
+    events: Floats
+    trials: Floats
+    rows: Ints  # those with any trials
+
+
+class Rows:
+    """The rows of a stack of groups. Kernels see the design X·T, for a (groups, width, width)
+    transform T that mixes dense columns and only rescales coded ones."""
+
+    def __init__(
+        self,
+        stack: Stack,
+        transform: Floats | None = None,
+        origin: collapse.Origin | None = None,
+        keep: bool = False,
+    ) -> None:
+        predictor = stack.predictor
+        self._stack = stack
+        self._transform = transform
+        self._origin = origin
+        self._totals: Totals | None = None
+        self._layout = BlockLayout(stack, transform, keep)
+        self.groups, self.length = stack.shape  # the length includes any padding
+        self.width = predictor.width
+        self.dense_columns = self._layout.columns
+        self.coded_columns = [slot.columns for slot in predictor.coded]
+        self.adjustments = list(stack.response.adjustments)  # the names of the known ones
+        self.constant_adjustments: dict[str, float] = {
+            name: value
+            for name, value in stack.response.adjustments.items()
+            if not isinstance(value, np.ndarray)
+        }
+        self.has_clusters = stack.response.clusters is not None
+        self.has_offset = predictor.offset is not None
+        self.has_controls = predictor.control_side is not None
+
+    # Reductions. Problem i uses the rows of group owners[i]; by default, each group is a problem.
+
+    def reduce(
+        self, kernel: Kernel, combine: Callable[[Parts, Parts], Parts], owners: Ints | None = None
+    ) -> Parts:
+        return reduce(combine, self._results(kernel, owners))
+
+    def total(self, kernel: Kernel, owners: Ints | None = None) -> Parts:
+        """Sums; for masks, whether any block's is true."""
+        return self.reduce(kernel, _added, owners)
+
+    def collect(
+        self, kernel: Callable[[Block], list[Floats]], owners: Ints | None = None
+    ) -> list[Floats]:
+        """For each problem, the records that the kernel picks out, joined on their first axis."""
+
+        def boxed(block: Block) -> Parts:
+            return (np.fromiter(kernel(block), object),)
+
+        pieces = [piece for (piece,) in self._results(boxed, owners)]
+        if len(pieces) == 1:
+            return list(pieces[0])
+        return [np.concatenate(own) for own in zip(*pieces, strict=True)]
+
+    def cluster_sums(self, kernel: Kernel) -> tuple[Floats, Ints]:
+        """For a kernel that gives w, v₁, v₂... for each row, the sums of (w·x, v₁, v₂...) in
+        each cluster, as (groups, clusters, width + extras); and each group's count of clusters."""
+        sums, counts = cluster_sums(self._stack, *self._for_each_row(kernel))
+        if self._transform is not None:
+            sums[..., : self.width] = sums[..., : self.width] @ self._transform
+        return sums, counts
+
+    @property
+    def totals(self) -> Totals:
+        def kernel(block: Block) -> Parts:
+            trials = block.trials
+            return block.events.sum(axis=1), trials.sum(axis=1), (trials > 0).sum(axis=1)
+
+        if self._totals is None:
+            self._totals = Totals(*self.with_columns([]).total(kernel))
+        return self._totals
+
+    # Other views of the same rows.
+
+    def updated(self, kernel: Callable[[Block], Mapping[str, Floats]]) -> "Rows":
+        """With the values that the kernel gives for a block's `events`, `trials`, `offset`,
+        `control_side` or `separated_side`. Each block may keep them, or work them out again."""
+        names: dict[str, None] = {}
+
+        def values(block: Block) -> Parts:
+            found = kernel(block)
+            names.update(dict.fromkeys(found))
+            return tuple(found.values())
+
+        columns = self._for_each_row(values)
+        stack = self._stack.replacing(**dict(zip(names, columns, strict=True)))
+        updated = Rows(stack, self._transform, self._origin)
+        updated._layout = self._layout
+        if not names.keys() & {"events", "trials"}:
+            updated._totals = self._totals
+        return updated
+
+    def transformed(self, transform: Floats | None, keep: bool = False) -> "Rows":
+        """With another T. Blocks `keep` X·T if many passes are to come."""
+        rows = Rows(self._stack, transform, self._origin, keep)
+        rows._totals = self._totals
+        return rows
+
+    def of_groups(self, groups: Ints) -> "Rows":
+        """For distinct groups in increasing order."""
+        if len(groups) == self.groups:
+            return self
+        transform = None if self._transform is None else self._transform[groups]
+        return Rows(self._stack.mapped(lambda array: array[groups]), transform, keep=True)
+
+    def sample(self, stride: int) -> "Rows":
+        """One row in `stride`."""
+        return Rows(systematic_sample(self._stack, stride), self._transform, keep=True)
+
+    def with_columns(self, columns: list[int]) -> "Rows":
+        """With only these dense columns, untransformed. With none, a pass reads no design."""
+        return Rows(self._stack._replace(predictor=self._stack.predictor.only(columns)))
+
+    def with_zero_columns(self, zero: Mask) -> "Rows":
+        """With the dense columns in this (width,) mask emptied."""
+        nothing = np.broadcast_to(0.0, self._stack.shape)
+        dense = self._stack.predictor.dense
+        emptied = {column: nothing if zero[column] else dense[column] for column in dense}
+        return Rows(self._stack.replacing(dense=emptied), origin=self._origin)
+
+    def without_controls(self) -> "Rows":
+        """With the control rows left as padding."""
+
+        def emptied(block: Block) -> dict[str, Floats]:
+            ordinary = block.control_side == 0
+            return {"events": block.events * ordinary, "trials": block.trials * ordinary}
+
+        stack = self.updated(emptied)._stack.replacing(control_side=None)
+        return Rows(stack, self._transform, keep=True)
+
+    def without_terms(self, intercept: bool) -> "Rows":
+        """The null model's rows. The offset stays, and no row is a control."""
+        dense = {0: np.broadcast_to(1.0, self._stack.shape)} if intercept else {}
+        return Rows(
+            self._stack.replacing(
+                width=len(dense), dense=dense, coded=[], ones=frozenset(dense), control_side=None
+            )
+        )
+
+    def densified(self) -> "Rows":
+        return Rows(self._stack.densified(), origin=self._origin) if self.coded_columns else self
+
+    def measured_columns(self) -> list[int]:
+        """The columns that may hold other numbers than 0 and 1."""
+        return self._stack.predictor.measured()
+
+    def collapsed(self) -> "Rows":
+        """With rows that share their covariates summed, where that pays."""
+        found = collapse.collapsed(self._stack)
+        return self if found is None else Rows(found[0], origin=found[1])
+
+    def uncollapsed(self) -> "Rows":
+        """The data's own rows, each at the limit at which its collapsed row now lies."""
+        if self._origin is None:
+            return self
+        return Rows(collapse.expanded(self._stack, self._origin), self._transform)
+
+    def _for_each_row(self, kernel: Kernel) -> Parts:
+        pieces = list(self._results(kernel, None))
+        if len(pieces) == 1:
+            return pieces[0]
+        return tuple(np.concatenate(own, axis=1) for own in zip(*pieces, strict=True))
+
+    def _results(self, kernel: Kernel, owners: Ints | None) -> Iterator[Parts]:
+        """The kernel's result for each block in turn. Threads share out blocks or problems."""
+        owners = np.arange(self.groups) if owners is None else owners
+        layout = self._layout
+        shares = spans(len(owners), layout.problems_at_once) or [slice(0, 0)]
+
+        def visit(span: slice) -> Parts:
+            values = layout.block(span)
+            coded = [
+                CodedColumns(columns, codes[0, span], None if own is None else own[0, span])  # type: ignore[index]
+                for columns, codes, own in self._stack.predictor.coded
+            ]
+
+            def visit_some(problems: slice) -> Parts:
+                whose = owners[problems] if self.groups > 1 else slice(None)
+                design = BlockDesign(values[whose], layout.columns, coded, layout.scale)
+                return kernel(Block(problems, whose, span, design, self._stack))
+
+            if len(shares) == 1:
+                return visit_some(shares[0])
+            return tuple(map(np.concatenate, zip(*ordered_map(visit_some, shares), strict=True)))
+
+        return (
+            map(visit, layout.spans) if len(layout.spans) == 1 else ordered_map(visit, layout.spans)
+        )
+
+
+def _added(left: Parts, right: Parts) -> Parts:
+    return tuple(map(np.add, left, right))
