@@ -9,7 +9,7 @@ from cloglog_cli.core.arrays import Floats, Ints, Mask, norm
 from cloglog_cli.fitting.likelihood.likelihood import Likelihood
 from cloglog_cli.fitting.multistart.candidates import HOPELESS, candidate_starts, screened
 from cloglog_cli.fitting.multistart.starts import baseline, flat_start
-from cloglog_cli.fitting.solver.newton import MOST_EVALUATIONS, Solution, maximise
+from cloglog_cli.fitting.solver.newton import USUAL_EVALUATIONS, Solution, maximise
 
 TIE = 1e-9  # log-likelihoods this close are equal: far above rounding, far below any meaning
 CONVERGED = 1e-7  # a larger decrement means that an ascent stopped short
@@ -74,7 +74,7 @@ def ascend(
         tolerance = _ROUGH_TOLERANCE
     elif accuracy is Accuracy.USUAL and likelihood.rows.length > _MANY_ROWS:
         tolerance = likelihood.penalty.tolerance_for_many_rows
-    budget = MOST_EVALUATIONS
+    budget = USUAL_EVALUATIONS
     if likelihood.constrained:
         budget += _EVALUATIONS_PER_CONSTRAINT * likelihood.size
     return maximise(

@@ -17,7 +17,7 @@ from cloglog_cli.fitting.solver.steps import ActiveSet, ascent_step
 # From points, their evaluations, their owners and the longest steps allowed, to the steps.
 StepRule: TypeAlias = Callable[[Floats, Evaluation, Ints, Floats], Floats]
 
-MOST_EVALUATIONS = 300
+USUAL_EVALUATIONS = 300
 _RADIUS = 5.0  # the longest step from the origin: across most of a link's range
 _ARMIJO = 1e-4  # the share of the promised gain that a step must deliver; the customary value
 _VALUE_ROUNDING = 2e-14  # relative, in a sum over many rows
@@ -45,7 +45,7 @@ def maximise(
     start: Floats,
     owners: Ints,
     tolerance: Floats | float,
-    most_evaluations: int = MOST_EVALUATIONS,
+    most_evaluations: int = USUAL_EVALUATIONS,
     *,
     at_start: Evaluation | None = None,
     normals: Floats | None = None,
