@@ -10,7 +10,6 @@ from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from cloglog_cli.analysis.fit_report import fit_report
 from cloglog_cli.commands import compare as comparing
 from cloglog_cli.commands import convert as converting
 from cloglog_cli.commands import fit as fitting
@@ -31,8 +30,9 @@ from cloglog_cli.core.options import build, options_of
 from cloglog_cli.core.threads import computing, one_blas_thread
 from cloglog_cli.data.reader import Data
 from cloglog_cli.frame.spec import Spec
-from cloglog_cli.model.fitted import Fitted
+from cloglog_cli.inference.fit import Fit
 from cloglog_cli.output.formats import render
+from cloglog_cli.report.fit_tables import fit_report
 from cloglog_cli.report.tables import Report
 
 if TYPE_CHECKING:
@@ -93,13 +93,13 @@ def _frame(report: Report, table: str | None = None, beside: object = None) -> "
 class Model:
     """A fitted model, from `fit`, `load` or `equation`. Printing it shows the command's tables."""
 
-    def __init__(self, fitted: Fitted, inputs: Sequence[object] = ()) -> None:
-        self._fitted = fitted
+    def __init__(self, fit: Fit, inputs: Sequence[object] = ()) -> None:
+        self._fit = fit
         self._inputs = [os.path.abspath(path) for path in paths_among(inputs)]
 
     def _report(self, as_file: bool = False) -> Report:
         with computing():
-            return fit_report(self._fitted, as_file)
+            return fit_report(self._fit.with_digests() if as_file else self._fit.model, as_file)
 
     @property
     def coefficients(self) -> "pd.DataFrame":
@@ -111,21 +111,21 @@ class Model:
 
     @property
     def notes(self) -> list[str]:
-        return list(map(str, self._fitted.notes))
+        return list(map(str, self._fit.model.notes))
 
     @_takes_options_of(predicting)
     def predict(self, data: Data | None = None, **options: Any) -> "pd.DataFrame":
         """The rows of `data`, or of the grid `at={"x": [1, 2]}`, with predictions added."""
-        result = _run(predicting, options, self._inputs, model=self._fitted, rows=data)
+        result = _run(predicting, options, self._inputs, model=self._fit, rows=data)
         return _frame(result.report, beside=data)
 
     @_takes_options_of(interpreting)
     def interpret(self, **options: Any) -> "pd.DataFrame":
         """The effects table. Its sentences are in `attrs["sentences"]`."""
-        return _frame(_run(interpreting, options, self._inputs, model=self._fitted).report)
+        return _frame(_run(interpreting, options, self._inputs, model=self._fit).report)
 
     def save(self, path: Path) -> None:
-        if self._fitted.response is None:
+        if self._fit.model.is_equation:
             raise InputError(
                 "An equation is not a fit, so there is nothing to save. Keep its text."
             )
@@ -134,7 +134,7 @@ class Model:
         write_files(delivery, Result(self._report(as_file=True)))
 
     def __repr__(self) -> str:
-        table = None if self._fitted.response else "coefficients"
+        table = "coefficients" if self._fit.model.is_equation else None
         text = b"".join(render(self._report(), "table", table)).decode()
         return "\n".join([text.rstrip(), *(f"Note: {note}" for note in self.notes)])
 
@@ -174,7 +174,7 @@ def compare(*inputs: "Data | Model | Sequence[str | Model]", **options: Any) -> 
     ]
     if not given:
         raise InputError("Give data and formulas, or models, to compare.")
-    items = [item._fitted if isinstance(item, Model) else item for item in given]
+    items = [item._fit if isinstance(item, Model) else item for item in given]
     return _frame(_run(comparing, options, items=items).report, options.get("table"))
 
 

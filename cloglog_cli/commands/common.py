@@ -15,7 +15,7 @@ from cloglog_cli.output.style import Style
 from cloglog_cli.report.tables import Report
 
 if TYPE_CHECKING:
-    from cloglog_cli.model.fitted import Fitted
+    from cloglog_cli.inference.fit import Fit
     from cloglog_cli.report.figures import Figure
 
 STANDARD_STREAM = "-"
@@ -68,7 +68,7 @@ class Request(Protocol):
 class Result(NamedTuple):
     report: Report
     figure: "Figure | None" = None
-    fit: "Fitted | None" = None
+    fit: "Fit | None" = None
     piped_format: str = "table"  # the default, where the output is not a terminal
     piped_report: Report | None = None  # what is given there, if that is less
 

@@ -2,16 +2,24 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from cloglog_cli.commands.common import Delivery, Result
+from cloglog_cli.commands.models import fit_with_notes, model_of
 from cloglog_cli.core.errors import InputError
 from cloglog_cli.core.options import argument, changed_flags, option, option_group, texts
 from cloglog_cli.data.source import ReadOptions
+from cloglog_cli.formula.encoding import Encoding
+from cloglog_cli.frame.encoding import design_of, encode
+from cloglog_cli.frame.model_frame import read_frame
 from cloglog_cli.frame.spec import Spec
+from cloglog_cli.inference.comparison import drop_tests, on_same_rows, pair_tests
+from cloglog_cli.inference.fit import Fit, fit_frame
 from cloglog_cli.links.registry import LINKS
+from cloglog_cli.report.comparison_tables import comparison_report, model_names
 
+USUAL_LINKS = ("cloglog", "loglog", "logit", "probit", "cauchit")
 HELP = """\b
 Examples:
   cloglog compare beetles.csv 'dead/exposed ~ concentration'
@@ -53,11 +61,9 @@ class Request:
 
     def has_models(self) -> bool:
         """As opposed to data followed by formulas."""
-        from cloglog_cli.model.fitted import Fitted
-
         first, *others = self.names()
         return (
-            any(isinstance(item, Fitted) for item in self.items)
+            any(isinstance(item, Fit) for item in self.items)
             or first.lower().endswith(".json")
             or (bool(others) and all(os.path.exists(path) or path == "-" for path in others))
         )
@@ -67,20 +73,56 @@ class Request:
 
 
 def run(request: Request) -> Result:
-    from cloglog_cli.analysis import compare as analysis
-    from cloglog_cli.commands.models import model_of
-
-    if request.has_models():
-        if flags := ["--link"] * bool(request.link) + changed_flags(request.spec):
-            raise InputError(f"{flags[0]} goes with DATA and a formula. A saved model has its own.")
-        models = [model_of(item, None, Spec()) for item in request.items]
-        comparison = analysis.of_saved(models, request.names())
-    else:
-        data, *formulas = request.items
-        comparison = analysis.fit_all(data, formulas, request.link, request.reading, request.spec)
-    report, figure = analysis.compare(comparison, request.drop), None
+    fits = _given_models(request) if request.has_models() else _fit_all(request)
+    models = [fit.model for fit in fits]
+    tests = list(drop_tests(fits, _refit) if request.drop else pair_tests(fits))
+    figure = None
     if request.delivery.plot:
-        from cloglog_cli.analysis.curve_figure import curve_figure
+        from cloglog_cli.report.curve_figure import curve_figure
 
-        figure = curve_figure(comparison.models, comparison.names(), comparison.sample)
-    return Result(report, figure)
+        figure = curve_figure(models, model_names(models), fits[0].frame)
+    return Result(comparison_report(models, tests, request.drop), figure)
+
+
+def _given_models(request: Request) -> list[Fit]:
+    if flags := ["--link"] * bool(request.link) + changed_flags(request.spec):
+        raise InputError(f"{flags[0]} goes with DATA and a formula. A saved model has its own.")
+    fits = [model_of(item, None, Spec()) for item in request.items]
+    if any(fit.model.is_equation for fit in fits):
+        raise InputError("An equation has no rows or likelihood, so it cannot be compared.")
+    return on_same_rows(fits, request.names())
+
+
+def _fit_all(request: Request) -> list[Fit]:
+    """Every formula under every link, on the rows that are complete for all."""
+    data, *formulas = request.items
+    formulas = list(dict.fromkeys(formulas))
+    if not formulas:
+        raise InputError("Give a formula after the data file, or two or more saved models.")
+    links = [part for link in request.link for part in ([link] if "(" in link else link.split(","))]
+    if not links:
+        links = (
+            list(USUAL_LINKS)
+            if len(formulas) == 1 and not request.spec.distribution.counts
+            else [""]
+        )
+    specs = [
+        replace(request.spec, link=link, intervals="none").resolved()
+        for link in dict.fromkeys(links)
+    ]
+    frame = read_frame(data, formulas, specs, request.reading)
+    fits = []
+    for formula, terms in zip(formulas, frame.terms, strict=True):
+        encoding = encode(frame, terms, specs[0])
+        design = design_of(frame, encoding)
+        fits += [fit_with_notes(frame, formula, encoding, design, spec, False) for spec in specs]
+    return fits
+
+
+def _refit(fit: Fit, encoding: Encoding) -> Fit:
+    if fit.rows is None:
+        raise InputError(
+            "--drop refits the model, so it needs the data: cloglog compare DATA FORMULA --drop."
+        )
+    frame, model = fit.rows.frame, fit.model
+    return fit_frame(frame, model.formula, encoding, design_of(frame, encoding), model.spec, False)

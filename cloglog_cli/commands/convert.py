@@ -11,15 +11,15 @@ from cloglog_cli.commands.conversion_input import (
     line_values,
     read_values,
 )
-from cloglog_cli.core.columns import beside
 from cloglog_cli.core.errors import InputError
+from cloglog_cli.core.notes import Note
 from cloglog_cli.core.options import argument, choice, option, option_group, option_table
 from cloglog_cli.data.source import ReadOptions, arriving_blocks, blocks, has_terminal_input
 from cloglog_cli.links import adjustments as adjusting
 from cloglog_cli.links.conversion import SCALES, Converter, ScaleValues
 from cloglog_cli.links.registry import LINKS
 from cloglog_cli.output.formats import BARE
-from cloglog_cli.report.tables import Report, Table
+from cloglog_cli.report.tables import Report, Table, figure, key
 
 if TYPE_CHECKING:
     from cloglog_cli.data.dataset import Dataset
@@ -53,6 +53,7 @@ class Request:
     to: str | None = choice("SCALE", "predictor (default), probability or cumhaz.", "scale", SCALES)
     inverse: bool = option(None, "From predictor to probability.", short="-i")
     column: str | None = option("NAME", "Convert this column of a file, and append the result.")
+    where: str | None = option("CONDITION", "With --column: keep only the rows that meet it.")
     link: str = option(
         "LINK",
         "The link (default cloglog). 'cloglog --help' lists them.",
@@ -74,21 +75,33 @@ def run(request: Request) -> Result:
         request.from_, request.to, request.inverse, request.link, request.adjustments
     )
     tables: Iterable[Table]
+    notes: list[Note] = []
     if request.column:
-        tables = _with_column(request, request.column, converter)
+        tables = _with_column(request, request.column, converter, notes)
+    elif request.where:
+        raise InputError("--where picks rows of a file, so it goes with --column NAME FILE.")
     elif request.delivery.format_name is None and request.array is None:
         # Without a format, people get every scale and a pipe gets only the target.
         pieces = _values(request)
         return Result(
-            _report(Table(converter.all_scales(some)) for some in pieces),
+            _report(_all_scales(converter, some) for some in pieces),
             piped_format=BARE,
-            piped_report=_report(
-                Table({converter.target: converter.convert(some)}) for some in pieces
-            ),
+            piped_report=_report(_target(converter, some) for some in pieces),
         )
     else:
-        tables = (Table(converter.all_scales(some)) for some in _values(request))
-    return Result(_report(tables), piped_format="csv")
+        tables = (_all_scales(converter, some) for some in _values(request))
+    return Result(_report(tables)._replace(notes=notes), piped_format="csv")
+
+
+def _target(converter: Converter, values: ScaleValues) -> Table:
+    return Table([figure(converter.target, converter.convert(values))])
+
+
+def _all_scales(converter: Converter, values: ScaleValues) -> Table:
+    scales = converter.all_scales(values)
+    given = key(converter.source, scales.pop(converter.source))
+    slope = figure("slope", scales.pop("slope"), heading="dp/dη")
+    return Table([given, *map(figure, scales, scales.values()), slope])
 
 
 def _report(tables: Iterable[Table]) -> Report:
@@ -107,17 +120,18 @@ def _values(request: Request) -> Iterable[ScaleValues]:
     return line_values(stream, reading)
 
 
-def _with_column(request: Request, name: str, converter: Converter) -> Iterator[Table]:
-    from cloglog_cli.data.reader import open_source
+def _with_column(
+    request: Request, name: str, converter: Converter, notes: list[Note]
+) -> Iterator[Table]:
+    from cloglog_cli.frame.row_filter import open_rows
 
     data, *others = request.inputs()
     if others:
         raise InputError("--column takes one file: cloglog convert --column NAME FILE.")
-    source = open_source(data, [name], request.reading, every_column=True)
+    source = open_rows(data, [name], request.reading, request.where, notes, every_column=True)
 
     def work(batch: "Dataset") -> Table:
         values = column_values(batch, name)
-        added = beside(source.header, {converter.target: converter.convert(values)})
-        return Table(added, batch.cells, {name: values.numbers})
+        return Table(_target(converter, values).fields, batch.cells, source.header, {name: values.numbers})
 
     return source.batches([name], (), work)

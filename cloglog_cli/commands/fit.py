@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from cloglog_cli.commands.common import Delivery, Result
+from cloglog_cli.commands.models import fit_data
 from cloglog_cli.core.options import argument, option_group
 from cloglog_cli.data.source import ReadOptions
 from cloglog_cli.frame.spec import Spec
+from cloglog_cli.report.fit_tables import fit_report
 
 HELP = """\b
 Examples:
@@ -33,15 +35,13 @@ class Request:
 
 
 def run(request: Request) -> Result:
-    from cloglog_cli.analysis.fit import fit
-    from cloglog_cli.analysis.fit_report import fit_report
-
     delivery = request.delivery
-    model, frame = fit(request.data, request.formula, request.spec.resolved(), request.reading)
-    report = fit_report(model, as_file=bool(delivery.save) or delivery.format_name == "json")
+    fit = fit_data(request.data, request.formula, request.spec.resolved(), request.reading)
+    as_file = bool(delivery.save) or delivery.format_name == "json"
+    report = fit_report(fit.with_digests() if as_file else fit.model, as_file)
     figure = None
     if delivery.plot:
-        from cloglog_cli.analysis.curve_figure import curve_figure
+        from cloglog_cli.report.curve_figure import curve_figure
 
-        figure = curve_figure([model], [model.formula], frame)
-    return Result(report, figure, model)
+        figure = curve_figure([fit.model], [fit.model.formula], fit.frame)
+    return Result(report, figure, fit)

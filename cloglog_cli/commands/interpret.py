@@ -1,14 +1,21 @@
 """Say what a model means: ratios, risks, slopes and effective doses."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from cloglog_cli.commands.answering import answer
 from cloglog_cli.commands.common import Delivery, Result
-from cloglog_cli.commands.models import EQUATION_OPTIONS, at_option, equation_option, model_of
-from cloglog_cli.core.options import argument, as_given, assignments, option, option_group
+from cloglog_cli.commands.models import EQUATION_OPTIONS, equation_option, model_of
+from cloglog_cli.commands.question import Question
+from cloglog_cli.core.options import argument, option_group
 from cloglog_cli.data.source import ReadOptions
 from cloglog_cli.frame.spec import Spec, level_option
+from cloglog_cli.inference.limits import WaldLimits
+from cloglog_cli.report.description import model_facts
+from cloglog_cli.report.effect_notes import repeated_notes
+from cloglog_cli.report.prediction_tables import no_limits_notes
+from cloglog_cli.report.tables import Report
 
 HELP = """\b
 Examples:
@@ -30,29 +37,7 @@ class Request:
         "A model from 'fit --save', or - for standard input. Not with --equation.",
         required=False,
     )
-    per: Mapping[str, object] = option(
-        "TERM=STEP",
-        "Give a coefficient's effect for this step. Repeatable.",
-        assignments,
-        default={},
-        repeatable=True,
-    )
-    at: Mapping[str, object] = at_option()
-    versus: Mapping[str, object] = option(
-        "NAME=VALUES",
-        "The profile to compare with. It takes what it leaves out from --at.",
-        assignments,
-        default={},
-        repeatable=True,
-    )
-    slope: str | None = option("COLUMN", "The slope dp/dx in this column.")
-    over: Any = option(
-        "DATA", "Average over these rows: standardised risks, average marginal effects.", as_given
-    )
-    dose: str | None = option(
-        "COLUMN", "The effective dose in this column; with --versus, the ratio of two."
-    )
-    probability: object = option("P[,P]", "The responses for --dose (default 0.5).", as_given)
+    question: Question = option_group(Question)
     level: float = level_option()
     equation: str | None = equation_option()
     spec: Spec = option_group(Spec, only=EQUATION_OPTIONS)
@@ -60,17 +45,23 @@ class Request:
     delivery: Delivery = option_group(Delivery, without=("save",))
 
     def inputs(self) -> Sequence[object]:
-        return [self.model, self.over]
+        return [self.model, self.question.over]
 
 
 def run(request: Request) -> Result:
-    from cloglog_cli.analysis.interpret import Question, interpret
+    request.question.check()
+    model = model_of(request.model, request.equation, request.spec).model
+    limits = WaldLimits(model, request.level)
+    found = answer(limits, request.question, request.reading, request.spec.where)
+    notes = [*no_limits_notes(model), *found.notes, *repeated_notes(model, found.groups)]
+    report = Report(
+        {"effects": found.effects.tables()},
+        list(dict.fromkeys(notes)),
+        [*model_facts(model, with_references=False), *found.effects.facts()],
+        found.sentences,
+    )
+    if not request.delivery.plot:
+        return Result(report)
+    from cloglog_cli.report.forest_figure import forest_figure
 
-    model = model_of(request.model, request.equation, request.spec)
-    question = Question(*(getattr(request, name) for name in Question._fields))
-    report, figure = interpret(model, question, request.reading), None
-    if request.delivery.plot:
-        from cloglog_cli.analysis.forest_figure import forest_figure
-
-        figure = forest_figure(report, request.level)
-    return Result(report, figure)
+    return Result(report, forest_figure(found.effects))

@@ -1,16 +1,25 @@
-"""The model that a command works on: saved, typed as an equation, or passed from Python."""
+"""The model that a command works on: fitted now, saved, typed as an equation, or from Python."""
 
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
 from cloglog_cli.core.errors import InputError
 from cloglog_cli.core.options import assignments, changed_flags, option
+from cloglog_cli.data.reader import Data
+from cloglog_cli.data.source import ReadOptions
+from cloglog_cli.formula.design import Design
+from cloglog_cli.formula.encoding import Encoding
+from cloglog_cli.frame.encoding import design_of, encode
+from cloglog_cli.frame.model_frame import ModelFrame, read_frame
 from cloglog_cli.frame.spec import Spec
+from cloglog_cli.inference.fit import Fit, fit_frame
 from cloglog_cli.links import adjustments
+from cloglog_cli.model.estimates import Failure
+from cloglog_cli.model.fitted import from_equation
+from cloglog_cli.report.failure_notes import failure_in_words
+from cloglog_cli.report.fit_notes import fit_notes
 
-if TYPE_CHECKING:
-    from cloglog_cli.model.fitted import Fitted
-
-EQUATION_OPTIONS = ("link", "family", *adjustments.OPTIONS)
+EQUATION_OPTIONS = ("link", "family", "where", *adjustments.OPTIONS)
 
 
 def equation_option() -> Any:
@@ -31,17 +40,48 @@ def at_option() -> Any:
     )
 
 
-def model_of(given: Any, equation: str | None, spec: Spec) -> "Fitted":
-    from cloglog_cli.model.file import load
-    from cloglog_cli.model.fitted import Fitted, from_equation
+def fit_with_notes(
+    frame: ModelFrame,
+    formula: str,
+    encoding: Encoding,
+    design: Design,
+    spec: Spec,
+    complete: bool = True,
+) -> Fit:
+    if spec.firth and "pool_size" in spec.adjustments and not encoding.terms.terms:
+        raise InputError(
+            "--firth raises the bias of a pooled prevalence, and gives an interval that excludes "
+            "zero even with no positive pool. For CDC's bias-corrected estimate, use "
+            "'cloglog report' without --firth."
+        )
+    fit = fit_frame(frame, formula, encoding, design, spec, complete)
+    assert fit.rows is not None
+    return replace(fit, model=replace(fit.model, notes=fit_notes(fit.model, fit.rows)))
 
+
+def fit_data(data: Data, formula: str, spec: Spec, reading: ReadOptions) -> Fit:
+    frame = read_frame(data, [formula], [spec], reading)
+    encoding = encode(frame, frame.terms[0], spec)
+    fit = fit_with_notes(frame, formula, encoding, design_of(frame, encoding), spec)
+    contradictions = (Failure.IMPOSSIBLE_CONTROL, Failure.SLOPES_FROM_CONTROLS)
+    if fit.rows and not spec.by and fit.model.estimates.failure[0] in contradictions:
+        raise InputError(failure_in_words(fit.model, fit.rows, 0))
+    return fit
+
+
+def model_of(given: Any, equation: str | None, spec: Spec) -> Fit:
+    """--where is left to the command, whose own rows it filters."""
     if (equation is None) == (given is None):
         raise InputError("Give either a model file, from 'cloglog fit --save', or --equation.")
     if equation is not None:
-        return from_equation(equation, spec.resolved())
-    if flags := changed_flags(spec):
+        return Fit(from_equation(equation, spec.resolved()))
+    if flags := changed_flags(replace(spec, where=None)):
         raise InputError(
             f"{flags[0]} goes with --equation; a saved model has its own. "
             "To set a column that the model uses, write --at COLUMN=VALUE."
         )
-    return given if isinstance(given, Fitted) else load(given)
+    if isinstance(given, Fit):
+        return given
+    from cloglog_cli.model.file import load
+
+    return Fit(load(given))

@@ -1,15 +1,40 @@
 """Predict for new rows, with limits."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from cloglog_cli.commands.common import STANDARD_STREAM, Delivery, Result, guard_files
 from cloglog_cli.commands.models import EQUATION_OPTIONS, at_option, equation_option, model_of
+from cloglog_cli.core.arrays import spans
+from cloglog_cli.core.errors import InputError, listing
+from cloglog_cli.core.notes import Code, Note
 from cloglog_cli.core.options import argument, option, option_group
+from cloglog_cli.data.dataset import Dataset
+from cloglog_cli.data.grid import parse_grid
+from cloglog_cli.data.reader import Source
 from cloglog_cli.data.source import ReadOptions, has_piped_input
-from cloglog_cli.frame.spec import Spec, level_option
+from cloglog_cli.formula.expressions import Use, merged, used_as
+from cloglog_cli.frame.row_filter import absent, open_rows
+from cloglog_cli.frame.spec import PERIOD, Spec, level_option
+from cloglog_cli.inference.limits import WaldLimits
+from cloglog_cli.inference.predictions import Predictions, predict_rows
+from cloglog_cli.inference.scenarios import for_every_group, settable_columns
+from cloglog_cli.links import adjustments
+from cloglog_cli.model.fitted import Fitted
+from cloglog_cli.report.description import model_facts, rate_unit
+from cloglog_cli.report.prediction_tables import (
+    empty_cell_notes,
+    empty_cells,
+    no_limits_notes,
+    prediction_columns,
+)
+from cloglog_cli.report.tables import Report, Table
 
+_CELLS_AT_ONCE = 1 << 21
 HELP = """\b
 Examples:
   cloglog predict model.json --at concentration=40:80:5
@@ -45,17 +70,119 @@ class Request:
 
 
 def run(request: Request) -> Result:
-    from cloglog_cli.analysis.predict import predict
-    from cloglog_cli.analysis.predictor import needed_columns
-
     given, rows = request.model, request.rows
     if request.equation is not None and rows is None:
         given, rows = None, given
-    model = model_of(given, request.equation, request.spec)
+    model = model_of(given, request.equation, request.spec).model
     may_be_piped = isinstance(given, str | None) and given != STANDARD_STREAM
-    lacks_rows = rows is None and not request.at and needed_columns(model._replace(groups={}))
-    if lacks_rows and may_be_piped and has_piped_input():
+    needs_rows = len(model.needed_columns()) > len(model.groups.columns)
+    if rows is None and not request.at and needs_rows and may_be_piped and has_piped_input():
         rows = STANDARD_STREAM
         guard_files(request.delivery, [rows])
-    report = predict(model, rows, request.at, request.level, request.residuals, request.reading)
-    return Result(report, piped_format="csv")
+
+    notes = [*no_limits_notes(model), *(Note(Code.METHOD, text) for text in rate_unit(model))]
+    uses = _column_uses(model, request.residuals)
+    every_group = False
+    if rows is None:
+        source, every_group = _grid(request, model, list(uses), notes)
+    elif request.at:
+        raise InputError("Give either a data file or --at, not both.")
+    else:
+        wanted = [name for name in uses if name != PERIOD or not model.spec.duration]
+        where = request.spec.where
+        source = open_rows(rows, wanted, request.reading, where, notes, every_column=True)
+    limits = WaldLimits(model, request.level)
+    tables = _tables(limits, source, uses, every_group, request.residuals, notes)
+    return Result(Report({"predictions": tables}, notes, model_facts(model)), piped_format="csv")
+
+
+def _column_uses(model: Fitted, residuals: bool) -> dict[str, Use]:
+    uses = [
+        dict.fromkeys(model.groups.columns, Use.LABEL),
+        model.encoding.uses,
+        dict.fromkeys(adjustments.columns(model.spec.adjustments).values(), Use.NUMBER),
+    ]
+    if residuals:
+        if model.schema.response is None:
+            raise InputError("--residuals needs a fitted model. An equation has no response.")
+        if model.spec.duration:
+            raise InputError(
+                "--residuals is not defined for a --duration model, whose rows are subjects. "
+                "Fit a file with one row for each period instead."
+            )
+        uses.append(model.schema.response.uses())
+    return merged(uses)
+
+
+def _grid(
+    request: Request, model: Fitted, needed: Sequence[str], notes: list[Note]
+) -> tuple[Source, bool]:
+    if request.spec.where:
+        raise InputError("--where picks rows of a file. Give one, or leave --where out.")
+    grid, every_group = for_every_group(model, parse_grid(request.at, "--at", model.labels()))
+    if unused := absent(grid.header, [*needed, *settable_columns(model)]):
+        notes.append(Note(Code.UNUSED, f"The model does not use {listing(unused)}."))
+    if lacking := absent(needed, grid.header):
+        raise InputError(
+            f"The model needs a value for {listing(lacking)}. Add --at {lacking[0]}=VALUE, or "
+            "give a data file."
+        )
+    return grid, every_group
+
+
+def _period_column(model: Fitted, source: Source) -> str | None:
+    """Survival runs to `period` or, in a file like the fitted one, to its follow-up time."""
+    if not model.spec.duration:
+        return None
+    present = (name for name in (PERIOD, model.spec.duration) if not absent([name], source.header))
+    return next(present, PERIOD if PERIOD in model.encoding.uses else None)
+
+
+def _tables(
+    limits: WaldLimits,
+    source: Source,
+    uses: dict[str, Use],
+    every_group: bool,
+    residuals: bool,
+    notes: list[Note],
+) -> Iterator[Table]:
+    """A table for each batch. The notes on empty cells are added once all have been read."""
+    model = limits.model
+    if period := _period_column(model, source):
+        uses = {name: use for name, use in uses.items() if name != PERIOD} | {period: Use.NUMBER}
+    response = model.schema.response.uses() if residuals and model.schema.response else {}
+    words = {name for name in response if name not in model.encoding.uses}  # such as yes and no
+    numeric = [name for name in used_as(Use.NUMBER, uses) if name not in words]
+
+    def work(batch: Dataset) -> tuple[Table, Counter[str]]:
+        typed = {name: batch.numbers(name) for name in numeric}
+        batch.columns |= {name: typed[name] for name in numeric if Use.LABEL not in uses[name]}
+        if period:
+            batch.columns[PERIOD] = typed[period]
+        pieces = spans(batch.size, _CELLS_AT_ONCE // (model.width + 1))
+        parts = (batch.take(np.arange(span.start, span.stop)) for span in pieces)
+        found = Predictions.joined(
+            [
+                predict_rows(
+                    limits,
+                    part,
+                    every_group=every_group,
+                    survival=bool(period),
+                    residuals=residuals,
+                )
+                for part in (parts if pieces[1:] else [batch])
+            ]
+        )
+        columns = prediction_columns(model, found, limits.level)
+        return Table(columns, batch.cells, source.header, typed), empty_cells(model, found)
+
+    batches = source.batches(list(uses), used_as(Use.LABEL, uses), work)
+
+    def tables() -> Iterator[Table]:
+        total: Counter[str] = Counter()
+        for table, counts in batches:
+            total.update(counts)
+            yield table
+        notes.extend(empty_cell_notes(total))
+
+    return tables()

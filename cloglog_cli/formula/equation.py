@@ -6,14 +6,16 @@ import numpy as np
 
 from cloglog_cli.core.arrays import Floats
 from cloglog_cli.core.errors import InputError
-from cloglog_cli.formula.expressions import check_variable
-from cloglog_cli.formula.syntax import Node, parse_expression
+from cloglog_cli.formula.expressions import check_variable, kind_of, learning_calls
+from cloglog_cli.formula.functions import Kind
+from cloglog_cli.formula.syntax import Node, parse_expression, with_constants
 from cloglog_cli.formula.terms import Term, Terms
 
 
 def parse_equation(text: str) -> tuple[Terms, Floats]:
     # A paper's left-hand side, as in "logit(p) = ...", is only a label.
-    side = parse_expression(re.sub(r"^[^=<>!\"']*=(?!=)", "", text)).bare()
+    right = re.sub(r"^[^=<>!\"']*=(?!=)", "", text)
+    side = with_constants(parse_expression(right), None).bare()
     is_sum = side.operators[:1] in (("+",), ("-",))
     coefficients: dict[Term, float] = {(): 0.0}
     for sign, part in zip(("+", *side.operators), side.args if is_sum else (side,), strict=False):
@@ -42,11 +44,11 @@ def _product(node: Node) -> tuple[float, Term]:
             size = float(np.divide(size, factor)) if operator == "/" else size * factor
             term += variables
         return size, term
-    if any(part.is_call("factor", "scale", "poly", "offset") for part in node.walk()):
+    variable = node if node.kind in ("name", "call") else Node("call", "I", (node,))
+    check_variable(variable)
+    if kind_of(variable) not in (Kind.NUMBER, Kind.TRUTH) or learning_calls([variable]):
         raise InputError(
             f"{node} needs data, which an equation lacks. Write it out, as in "
             '0.3*(x - 50)/10 or 0.5*(sex == "M").'
         )
-    variable = node if node.kind in ("name", "call") else Node("call", "I", (node,))
-    check_variable(variable)
     return 1.0, (variable,)

@@ -1,82 +1,168 @@
-"""The functions and operators that a variable may use, checked and then evaluated on rows."""
+"""What an expression is, before any data: whether it is valid, its kind and its inputs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Iterator
+from enum import Flag, auto
 from typing import NamedTuple
 
-import numpy as np
-
-from cloglog_cli.core.arrays import Floats, Ints
-from cloglog_cli.core.errors import InputError, unknown
-from cloglog_cli.data.dataset import Dataset
-from cloglog_cli.formula import transforms
+from cloglog_cli.core.errors import InputError, listing, unknown
+from cloglog_cli.formula.calls import Settings, constant_numbers, constant_strings
+from cloglog_cli.formula.functions import FUNCTIONS, Function, Kind
 from cloglog_cli.formula.syntax import COMPARISONS, Node
 
-MOST_DEGREE = 20
-_FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
-    "I": np.asarray,
-    "log": np.log,
-    "log2": np.log2,
-    "log10": np.log10,
-    "log1p": np.log1p,
-    "exp": np.exp,
-    "sqrt": np.sqrt,
-    "abs": lambda x: np.where(x.real < 0, -x, x),  # not np.abs: slopes use complex steps
-}
-_WHOLE_VARIABLES = ("factor", "offset", "poly")
-_FURTHER_ARGUMENTS = {"log": ("base",), "poly": ("degree", "raw"), "scale": ("center", "scale")}
-_ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
-_LOGIC = {
-    "<": np.less,
-    "<=": np.less_equal,
-    ">": np.greater,
-    ">=": np.greater_equal,
-    "==": np.equal,
-    "!=": np.not_equal,
-    "&": np.logical_and,
-    "|": np.logical_or,
-}
-_CONSTANTS = {"TRUE": 1.0, "FALSE": 0.0}
+_GIVE_TRUTHS = {*COMPARISONS, "&", "|", "%in%"}
+_FILL_MISSING = {"&", "|", "%in%"}  # as in R, FALSE & NA is FALSE
+_TRUTHS = ("TRUE", "FALSE", "T", "F")
 
 
-def settings(call: Node) -> dict[str, float]:
-    """A call's constant arguments after the first, by name."""
-    names = _FURTHER_ARGUMENTS.get(call.text, ())
-    found = {}
-    for at, arg in enumerate(call.args[1:]):
-        name, value = (arg.text, arg.args[0]) if arg.kind == "keyword" else (names[at:], arg)
-        name = name if isinstance(name, str) else next(iter(name), "")
-        flag = {**_CONSTANTS, "T": 1.0, "F": 0.0}.get(value.text)
-        is_flag = name in ("raw", "center", "scale")
-        if name not in names or (flag is None if is_flag else value.kind != "number"):
-            takes = f", then {' and '.join(names)} as constants" if names else ""
-            raise InputError(f"In {call}, {call.text}() takes one expression{takes}.")
-        found[name] = float(value.text) if flag is None else flag
+class Use(Flag):
+    """How an expression reads a column. One column may be read in several ways."""
+
+    NUMBER = auto()
+    LABEL = auto()
+    PRESENCE = auto()  # only whether it is missing
+
+
+class BoundCall(NamedTuple):
+    function: Function
+    operands: tuple[Node, ...]
+    settings: Settings
+
+    @property
+    def learns(self) -> bool:
+        return self.function.learn is not None and self.function.learns_if(self.settings)
+
+
+def bind(call: Node) -> BoundCall:
+    """A call's function, with its arguments matched by name and then by position."""
+    if call.text not in FUNCTIONS:
+        raise unknown("function", call.text, list(FUNCTIONS))
+    function = FUNCTIONS[call.text]
+    positional = [arg for arg in call.args if arg.kind != "keyword"]
+    operands = positional[: function.operands[-1]]
+    given = {arg.text: arg.args[0] for arg in call.args if arg.kind == "keyword"}
+    unnamed = [name for name in function.settings if name not in given]
+    given |= zip(unnamed, positional[len(operands) :], strict=False)
+    is_matched = len(operands) + len(given) == len(call.args) and len(operands) in function.operands
+    if not (is_matched and given.keys() <= function.settings.keys()):
+        least = function.operands[0]
+        count = {1: "one expression", 2: "two or more expressions", 3: "three expressions"}[least]
+        then = f", then {listing(function.settings)} as constants" if function.settings else ""
+        raise InputError(f"In {call}, {call.text}() takes {count}{then}.")
+    settings = {name: setting.default for name, setting in function.settings.items()}
+    for name, node in given.items():
+        settings[name] = function.settings[name].read(node)
+        if settings[name] is None:
+            raise InputError(f"In {call}, the {name} must be {function.settings[name].expects}.")
+    if fault := function.fault(settings):
+        raise InputError(f"In {call}, {fault}.")
+    return BoundCall(function, tuple(operands), settings)
+
+
+def operands_of(node: Node) -> tuple[Node, ...]:
+    """The parts that are evaluated on rows, which settings and lists of constants are not."""
+    if node.kind == "call":
+        return bind(node).operands
+    return node.args[:1] if node.operators == ("%in%",) else node.args
+
+
+def parts_of(node: Node) -> Iterator[Node]:
+    yield node
+    for operand in operands_of(node):
+        yield from parts_of(operand)
+
+
+def kind_of(node: Node) -> Kind:
+    node = node.bare()
+    if node.kind == "call":
+        function, operands, _ = bind(node)
+        if function.gives is not None:
+            return function.gives
+        values = [each for each in operands[-2:] if each != Node("constant", "NA")]
+        kinds = {kind_of(each) for each in values}
+        return kinds.pop() if len(kinds) == 1 else Kind.NUMBER
+    if node.kind == "string":
+        return Kind.FACTOR
+    is_truth = node.text == "!" if node.kind == "unary" else _GIVE_TRUTHS & set(node.operators)
+    is_truth = is_truth or (node.kind == "constant" and node.text in _TRUTHS)
+    return Kind.TRUTH if is_truth else Kind.NUMBER
+
+
+class LabelTest(NamedTuple):
+    """column == "a", column != "a" or column %in% c("a", "b")."""
+
+    column: str
+    labels: tuple[str, ...]
+    operator: str
+
+
+def label_test(node: Node) -> LabelTest | None:
+    if node.operators not in (("==",), ("!=",), ("%in%",)):
+        return None
+    (operator,) = node.operators
+    column, wanted = node.args
+    if operator != "%in%" and column.kind == "string":
+        column, wanted = wanted, column
+    labels = constant_strings(wanted) if operator == "%in%" or wanted.kind == "string" else None
+    return LabelTest(column.text, labels, operator) if labels and column.kind == "name" else None
+
+
+def level_column(node: Node) -> str | None:
+    """The column whose labels a factor would take as they are: x, or factor(x)."""
+    inner = node.args[0].bare() if node.is_call("factor") else node
+    return inner.text if inner.kind == "name" else None
+
+
+def presence_column(node: Node) -> str | None:
+    """The x of is.na(x), which may hold anything."""
+    inner = node.args[0].bare() if node.is_call("is.na") else None
+    return inner.text if inner is not None and inner.kind == "name" else None
+
+
+def merged(uses: Iterable[dict[str, Use]]) -> dict[str, Use]:
+    found: dict[str, Use] = {}
+    for some in uses:
+        for name, use in some.items():
+            found[name] = found.get(name, use) | use
     return found
 
 
-def degree(poly: Node) -> int:
-    value = settings(poly).get("degree", 1.0)
-    if not (value.is_integer() and 1 <= value <= MOST_DEGREE):
-        raise InputError(f"In {poly}, the degree must be a whole number from 1 to {MOST_DEGREE}.")
-    return int(value)
+def uses_of(node: Node) -> dict[str, Use]:
+    """Each column that evaluating the node reads, and how."""
+    if test := label_test(node):
+        return {test.column: Use.LABEL}
+    if name := presence_column(node):
+        return {name: Use.PRESENCE}
+    if name := level_column(node):
+        return {name: Use.NUMBER if node.kind == "name" else Use.LABEL}
+    return merged(map(uses_of, operands_of(node)))
 
 
-def is_logical(node: Node) -> bool:
-    node = node.bare()
-    if node.is_call("I"):
-        return is_logical(node.args[0])
-    return (
-        node.text == "!" if node.kind == "unary" else not _LOGIC.keys().isdisjoint(node.operators)
+def used_as(use: Use, uses: dict[str, Use]) -> list[str]:
+    return [name for name, found in uses.items() if use in found]
+
+
+def fills_missing(node: Node) -> bool:
+    """Whether it may have a value in a row where one of its columns has none."""
+    return any(
+        bind(part).function.fills_missing
+        if part.kind == "call"
+        else _FILL_MISSING.intersection(part.operators)
+        for part in parts_of(node)
     )
 
 
-def label_comparison(node: Node) -> tuple[str, str] | None:
-    """(column, label), if the node is column == "label" or column != "label"."""
-    if node.operators in (("==",), ("!=",)):
-        column, label = sorted(node.args, key=lambda arg: arg.kind)
-        if (column.kind, label.kind) == ("name", "string"):
-            return column.text, label.text
-    return None
+def log_base(node: Node) -> float | None:
+    """The base, if the node is a logarithm."""
+    if node.kind != "call":
+        return None
+    function, _, settings = bind(node)
+    return None if function.log_base is None else function.log_base(settings)
+
+
+def learning_calls(variables: Iterable[Node]) -> list[Node]:
+    """Every call that learns constants from the data, inner ones first."""
+    parts = (part for variable in variables for part in reversed(list(parts_of(variable))))
+    return [part for part in dict.fromkeys(parts) if part.kind == "call" and bind(part).learns]
 
 
 def check_variable(variable: Node) -> None:
@@ -84,106 +170,37 @@ def check_variable(variable: Node) -> None:
         raise InputError(
             f"{variable} uses no column. Write a column's name bare, or in `backticks`."
         )
-    check_expression(variable, outermost=True)
+    check_expression(variable, is_term=True)
 
 
-def check_expression(node: Node, outermost: bool = False) -> None:
-    if label_comparison(node):
+def check_expression(node: Node, is_term: bool = False) -> None:
+    if label_test(node):
+        return
+    if node.is_call("ifelse") and is_term and kind_of(node) is Kind.FACTOR:
+        _check_choice_of_labels(node)
         return
     if node.kind == "call":
-        if node.text in _WHOLE_VARIABLES and not outermost:
+        if not is_term and bind(node).function.gives in (Kind.BASIS, Kind.FACTOR, Kind.OFFSET):
             raise InputError(f"{node} must be a term of its own, not part of an expression.")
-        if node.text not in (*_FUNCTIONS, "scale", *_WHOLE_VARIABLES):
-            raise unknown("function", node.text, [*_FUNCTIONS, "scale", *_WHOLE_VARIABLES])
-        _ = degree(node) if node.text == "poly" else settings(node)
     elif node.kind in ("string", "keyword") or node == Node("name", "."):
         raise InputError(f'{node} has no meaning here. To test a label, write column == "label".')
-    elif {":", "%in%"} & set(node.operators):
-        raise InputError(f"In {node}, : and %in% join terms. They do no arithmetic.")
+    elif ":" in node.operators:
+        raise InputError(f"In {node}, : joins terms. It does no arithmetic.")
+    elif "%in%" in node.operators and (len(node.args) > 2 or not constant_numbers(node.args[1])):
+        raise InputError(f'In {node}, %in% takes a list, as in x %in% c(1, 2) or c("a", "b").')
     elif len(node.operators) > 1 and node.operators[0] in COMPARISONS:
         raise InputError(f"In {node}, join the comparisons with &, as in (a < x) & (x < b).")
-    for arg in node.args[:1] if node.kind == "call" else node.args:
-        check_expression(arg)
+    for operand in operands_of(node):
+        check_expression(operand)
 
 
-def numeric_columns(node: Node) -> list[str]:
-    """The columns that evaluating the node reads as numbers."""
-    if label_comparison(node):
-        return []
-    if node.kind == "name":
-        return node.columns()
-    args = node.args[:1] if node.kind == "call" else node.args
-    return [name for arg in args for name in numeric_columns(arg)]
-
-
-class Rows(NamedTuple):
-    """Data on which to evaluate, with what each row's group taught scale() and poly()."""
-
-    data: Dataset
-    group: Ints
-    learned: Mapping[str, Floats]
-
-    def evaluate(self, node: Node) -> Floats:
-        """Logical results are 0 or 1. Missing values are NaN."""
-        if node.kind == "number" or (node.kind == "name" and node.text in _CONSTANTS):
-            return np.broadcast_to(float(_CONSTANTS.get(node.text, node.text)), self.data.size)
-        if node.kind == "name":
-            return self.data.numbers(node.text)
-        if comparison := label_comparison(node):
-            column = self.data.as_typed(comparison[0])
-            wanted = node.operators == ("==",)
-            return column.mapped([(label == comparison[1]) == wanted for label in column.labels])
-        value = self.evaluate(node.args[0])
-        if node.kind == "call":
-            return self._call(node, value)
-        if node.kind == "unary" and node.text != "+":
-            return -value if node.text == "-" else _logic("==", value, np.zeros(1))
-        for operator, arg in zip(node.operators, node.args[1:], strict=True):
-            if operator in _LOGIC:
-                value = _logic(operator, value, self.evaluate(arg))
-            else:
-                right = float(arg.text) if arg.kind == "number" else self.evaluate(arg)
-                value = _ARITHMETIC[operator](value, right)
-        return value
-
-    def _call(self, node: Node, value: Floats) -> Floats:
-        if node.text == "scale":
-            centre, spread = self.learned[str(node)].T
-            return np.asarray((value - centre[self.group]) / spread[self.group])
-        if base := settings(node).get("base"):
-            return np.asarray(np.log(value) / np.log(base))
-        return _FUNCTIONS.get(node.text, np.asarray)(value)
-
-    def columns(self, variable: Node) -> list[Floats]:
-        """A numeric variable's columns: one, or one per degree of poly()."""
-        value = self.evaluate(variable)
-        if not variable.is_call("poly"):
-            return [value]
-        if settings(variable).get("raw"):
-            return [value**power for power in range(1, degree(variable) + 1)]
-        return transforms.polynomials(value, self.learned[str(variable)], self.group)
-
-
-def _logic(operator: str, left: Floats, right: Floats) -> Floats:
-    return np.where(
-        np.isnan(left) | np.isnan(right), np.nan, _LOGIC[operator](left.real, right.real)
-    )
-
-
-def learning_calls(variables: list[Node]) -> list[Node]:
-    """Every scale() and orthogonal poly(), inner ones first."""
-    nodes = (node for variable in variables for node in reversed(list(variable.walk())))
-    calls = (node for node in nodes if node.is_call("scale", "poly"))
-    return [call for call in dict.fromkeys(calls) if not settings(call).get("raw")]
-
-
-def learn(variables: list[Node], data: Dataset, group: Ints, groups: int) -> dict[str, Floats]:
-    learned: dict[str, Floats] = {}
-    for call in learning_calls(variables):
-        x = Rows(data, group, learned).evaluate(call.args[0])
-        if call.text == "poly":
-            learned[str(call)] = transforms.learn_polynomials(x, degree(call), group, groups)
-        else:
-            centred, scaled = (bool(settings(call).get(name, 1)) for name in ("center", "scale"))
-            learned[str(call)] = transforms.learn_scale(x, group, groups, centred, scaled)
-    return learned
+def _check_choice_of_labels(node: Node) -> None:
+    """ifelse(x > 1, "high", "low"), which may nest."""
+    node = node.bare()
+    if node.is_call("ifelse"):
+        test, *outcomes = bind(node).operands
+        check_expression(test)
+        for outcome in outcomes:
+            _check_choice_of_labels(outcome)
+    elif node.kind != "string":
+        check_expression(node)

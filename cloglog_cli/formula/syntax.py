@@ -1,7 +1,8 @@
 """Formula text to a tree, with R's precedence, and back to R's spelling. Nothing is run."""
 
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from cloglog_cli.core.errors import InputError
@@ -17,8 +18,12 @@ _TOKEN = (
 )
 
 
+CONSTANTS = {"TRUE": 1.0, "FALSE": 0.0, "T": 1.0, "F": 0.0, "NA": math.nan, "Inf": math.inf}
+_RESERVED = ("TRUE", "FALSE")  # the other constants give way to a column of their name
+
+
 class Node(NamedTuple):
-    """kind: number, name, string, call, keyword, group, unary, or chain (a + b - c)."""
+    """kind: number, constant, name, string, call, keyword, group, unary, or chain (a + b - c)."""
 
     kind: str
     text: str = ""
@@ -31,8 +36,7 @@ class Node(NamedTuple):
             yield from arg.walk()
 
     def columns(self) -> list[str]:
-        names = (node.text for node in self.walk() if node.kind == "name")
-        return [name for name in dict.fromkeys(names) if name not in ("TRUE", "FALSE")]
+        return list(dict.fromkeys(node.text for node in self.walk() if node.kind == "name"))
 
     def is_call(self, *names: str) -> bool:
         return self.kind == "call" and self.text in names
@@ -67,8 +71,10 @@ def _number_text(value: float) -> str:
 
 
 class _Parser:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, what: str, reserved: Collection[str]) -> None:
         self._text = text
+        self._reserved = reserved
+        self._what = what
         plain = text.replace("\u2212", "-").replace("\u00d7", "*")
         self._tokens = [
             (kind, match[kind], match.start(kind))
@@ -81,12 +87,16 @@ class _Parser:
         kind, token, position = self._tokens[self._at]
         found = "it ends" if kind == "end" else f"there is '{token}'"
         hint = ""
-        if kind in ("name", "number", "stray"):
+        if token == "=":
+            hint = " To compare, write ==."
+        elif token.lower() in ("and", "or", "not", "&", "|"):
+            hint = " For and, or and not, write a single &, | and !."
+        elif kind in ("name", "number", "stray"):
             hint = " Join terms with +, and put names with spaces or symbols in `backticks`."
         start = max(position - 60, 0)
         excerpt = re.sub(r"\s", " ", self._text[start : position + 15])
         return InputError(
-            f"The formula does not parse at character {position + 1}: {expected} is expected, "
+            f"{self._what} does not parse at character {position + 1}: {expected} is expected, "
             f"but {found}.{hint}\n  {excerpt}\n  {' ' * (position - start)}^"
         )
 
@@ -139,7 +149,7 @@ class _Parser:
         if kind == "string" or token[0] == "`":
             return Node(kind, token[1:-1])
         if not self.take("("):
-            return Node(kind, token)
+            return Node("constant" if token in self._reserved else kind, token)
         args = [self._argument()]
         while self.take(","):
             args.append(self._argument())
@@ -163,7 +173,7 @@ def parse_formula(text: str) -> tuple[Node, Node]:
         raise InputError(
             f"The formula '{text}' needs a response, a ~ and terms, in quotes: 'dead/n ~ dose'."
         )
-    parser = _Parser(text)
+    parser = _Parser(text, "The formula", _RESERVED)
     response = parser.expression()
     if not parser.take("~"):
         raise parser.fail("'~'")
@@ -172,8 +182,25 @@ def parse_formula(text: str) -> tuple[Node, Node]:
     return response, terms
 
 
-def parse_expression(text: str) -> Node:
-    parser = _Parser(text)
+def parse_expression(
+    text: str, what: str = "The formula", reserved: Collection[str] = _RESERVED
+) -> Node:
+    parser = _Parser(text, what, reserved)
     node = parser.expression()
     parser.finish()
     return node
+
+
+def with_constants(node: Node, header: Collection[str] | None, is_truth: bool = False) -> Node:
+    """T, F, NA and Inf as constants, unless they name columns. None is an unknown header.
+
+    A column is also found in another letter case, but not where a truth is what one expects:
+    in flag == T, a column t of times is not meant.
+    """
+    if node.kind == "name" and node.text in CONSTANTS:
+        is_near = header is None or node.text.lower() in map(str.lower, header)
+        is_column = node.text in (header or ()) or (is_near and not is_truth)
+        return node if is_column else node._replace(kind="constant")
+    takes_truths = node.kind == "keyword" or node.is_call("ifelse", "c")
+    takes_truths |= not {"==", "!=", "&", "|"}.isdisjoint(node.operators)
+    return node._replace(args=tuple(with_constants(arg, header, takes_truths) for arg in node.args))

@@ -24,6 +24,11 @@ class Terms(NamedTuple):
     def columns(self) -> list[str]:
         return list(dict.fromkeys(name for v in self.variables() for name in v.columns()))
 
+    def droppable(self) -> list[Term]:
+        """A term stays while an interaction that contains it does."""
+        sets = [set(term) for term in self.terms]
+        return [term for term in self.terms if not any(set(term) < other for other in sets)]
+
 
 def label(term: Term) -> str:
     return ":".join(map(str, term))
@@ -32,7 +37,7 @@ def label(term: Term) -> str:
 def expand(side: Node, dot: Sequence[str] = ()) -> Terms:
     """`dot` holds the columns that '.' stands for."""
     expander = _Expander(dot)
-    found = sorted(expander.expand(side, adding=True), key=len)
+    found = sorted(_distinct(expander.expand(side, adding=True)), key=len)
     order = {variable: at for at, variable in enumerate(expander.seen)}
     terms = [tuple(sorted(term, key=order.__getitem__)) for term in found]
     offsets = [term for term in terms if any(v.is_call("offset") for v in term)]
@@ -72,7 +77,8 @@ class _Expander:
             self.intercept = (node.text == "1") == adding
             return []
         if node == Node("name", "."):
-            return [term for name in self._dot for term in self._variable(Node("name", name))]
+            names = (Node("name", name) for name in self._dot)
+            return _distinct(term for name in names for term in self._variable(name))
         if node.kind == "unary" and node.text != "!":
             terms = self.expand(node.args[0], adding == (node.text == "+"))
             return terms if node.text == "+" else []
@@ -81,6 +87,13 @@ class _Expander:
                 f"'{node}' looks like a random effect, which cloglog does not fit. "
                 "For correlated rows, use --cluster COLUMN. For 'or', write I(a | b)."
             )
+        if node.is_call("offset") and not adding:
+            raise InputError(
+                f"An offset cannot be subtracted. To subtract it from the predictor, write "
+                f"+ offset(-({node.args[0]}))."
+            )
+        if node.operators == ("%in%",) and node.args[1].is_call("c"):
+            return self._variable(node)
         if node.kind == "chain" and node.operators[0] == "^":
             return self._power(node, adding)
         if node.kind == "chain" and node.operators[0] in ("+", "-", "*", "/", ":", "%in%"):
@@ -113,7 +126,8 @@ def _combine(left: _Sum, operator: str, right: _Sum) -> _Sum:
         case "+":
             return _distinct(left + right)
         case "-":
-            return [term for term in left if term not in right]
+            removed = set(right)
+            return [term for term in left if term not in removed]
         case "*":
             return _distinct(left + right + _interactions(left, right))
         case "/":

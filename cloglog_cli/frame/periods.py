@@ -11,30 +11,31 @@ from cloglog_cli.frame.spec import PERIOD
 MOST_PERIODS = 50_000_000
 
 
-def periods_at_risk(data: Dataset, name: str) -> tuple[Ints, Floats, Ints]:
-    """One row for each period up to each row's own: (its source row, its period, the last rows)."""
-    durations = data.numbers(name)
-    if (faulty := (durations < 1) | (durations != np.round(durations))).any():
+def checked_periods(data: Dataset, name: str) -> Floats:
+    """A column of numbers of periods, which may be missing."""
+    periods = data.numbers(name)
+    if (faulty := (periods < 1) | (periods % 1 > 0)).any():
         row = int(faulty.argmax())
         raise InputError(
-            f"At {data.place(row)}, '{name}' is {durations[row]:g}. Periods are counted in whole "
+            f"At {data.place(row)}, '{name}' is {periods[row]:g}. Periods are counted in whole "
             "numbers from 1. Round it up, or use a finer unit."
         )
-    if durations.sum() > MOST_PERIODS:
+    if (total := np.nansum(periods)) > MOST_PERIODS:
         raise InputError(
-            f"'{name}' adds up to {durations.sum():,.0f} periods; the limit is {MOST_PERIODS:,}. "
+            f"'{name}' adds up to {total:,.0f} periods; the limit is {MOST_PERIODS:,}. "
             "Use longer periods, such as weeks in place of days."
         )
-    counts = durations.astype(np.intp)
-    source, ends = np.repeat(np.arange(data.size), counts), np.cumsum(counts)
-    return source, np.arange(1.0, len(source) + 1) - (ends - counts)[source], ends - 1
+    return periods
 
 
 def to_periods(
     data: Dataset, response: Response, duration: str, needed: set[str]
 ) -> tuple[Response, Ints]:
     """Expand `data` in place. Only a subject's last period can end in the event."""
-    subject, period, last = periods_at_risk(data, duration)
+    counts = checked_periods(data, duration).astype(np.intp)
+    subject = np.repeat(np.arange(data.size), counts)
+    last = np.cumsum(counts) - 1
+    period = np.arange(len(subject)) - (last - counts)[subject] + 0.0
     for name in data.columns.keys() - needed:
         del data.columns[name]
     data.keep(subject)

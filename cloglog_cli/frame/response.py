@@ -1,22 +1,35 @@
-"""Every form of response, reduced to weighted events and trials."""
+"""Every form of response, reduced to weighted events and trials.
 
+How a response is read is decided once, from the fitted rows, and kept as a `ResponseSchema`.
+Any later row is then read alone, whatever rows come with it.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from cloglog_cli.core.arrays import Floats, Ints, Mask, vanishing_product
-from cloglog_cli.core.errors import InputError, listing, unknown
+from cloglog_cli.core.errors import InputError, listing
 from cloglog_cli.data.dataset import Dataset
 from cloglog_cli.data.labels import Labels, match_levels
 from cloglog_cli.data.numbers import Spelling
-from cloglog_cli.formula.expressions import Rows, check_expression, is_logical
+from cloglog_cli.formula.evaluation import Rows
+from cloglog_cli.formula.expressions import Use, merged, uses_of
 from cloglog_cli.formula.syntax import Node
 from cloglog_cli.links.special_functions import log_factorial
 
-_ANSWERS = {"yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0}
+ANSWERS = {
+    **dict.fromkeys(("yes", "true", "positive", "pos", "1"), 1.0),
+    **dict.fromkeys(("no", "false", "negative", "neg", "0"), 0.0),
+}
 
 
 class Response(NamedTuple):
+    """Each is (rows,). One that is the same in every row may be a broadcast view."""
+
     events: Floats  # NaN where missing
     trials: Floats  # for counts, the weight or exposure
     constant: Floats  # the part of each row's log-likelihood that no parameter touches
@@ -26,188 +39,168 @@ class Response(NamedTuple):
 
 
 def _taken(values: Floats, rows: Ints) -> Floats:
+    """A broadcast view stays one, so that it takes no memory."""
     return values[rows] if values.strides[0] else np.broadcast_to(values[:1], len(rows))
 
 
-def check_response(node: Node) -> None:
-    if node.is_call("cbind") and len(node.args) != 2:
-        raise InputError(f"{node} needs two columns: cbind(events, non_events).")
-    if not node.columns() or any(part.is_call("scale") for part in node.walk()):
-        raise InputError(f"{node} is not a response. Give a column, or events/trials.")
-    for part in node.args if node.is_call("cbind") else [node]:
-        check_expression(part)
+class Form(StrEnum):
+    OUT_OF = "out_of"  # events/trials
+    AGAINST = "against"  # cbind(events, non_events)
+    INDICATOR = "indicator"  # 0 or 1, a comparison, or words such as yes and no
+    LABEL = "label"  # one label is the event, and every other is not
+    PROPORTION = "proportion"  # whose trials are the weights
+    COUNT = "count"
+    RATE = "rate"  # count/exposure
 
 
-class ResponseReader:
-    def __init__(
-        self,
-        node: Node,
-        data: Dataset,
-        event: str | None,
-        weights: str | None,
-        counts: bool,
-        whole: bool = True,
-    ) -> None:
-        """Unless the data are `whole`, the event need not occur in them."""
-        self._whole = whole
-        self._node, self._data, self._event = node.bare(), data, event
-        self._weights_name, self._counts = weights, counts
-        self._evaluate = Rows(data, np.zeros(0, np.intp), {}).evaluate
-        self.description = ""
-        self.notes: list[str] = []
+def has_two_parts(node: Node) -> bool:
+    return node.is_call("cbind") or node.operators[-1:] == ("/",)
 
-    def read(self) -> Response:
-        node, ones = self._node, np.broadcast_to(1.0, self._data.size)
-        weights = ones
-        if self._weights_name:
-            weights = self._checked(Node("name", self._weights_name), "A weight")
-        if self._event is not None and node.kind != "name":
-            raise InputError(f"--event picks a label of one column, but the response is {node}.")
-        if node.is_call("cbind") or node.operators[-1:] == ("/",):
-            events, trials = self._events_and_trials()
-            if self._whole:
-                self._refuse_totals(events, trials)
-            if node.kind == "chain" and self._weights_are_trials(weights, trials):
-                weights = ones
-        elif self._counts:
-            events, trials = self._single_column(), ones
-        else:
-            events = self._single_column()
-            if weights is ones:
-                return Response(events, ones, np.broadcast_to(0.0, self._data.size))
-            events, trials, weights = events * weights, weights, ones
-        self._note_fractions(events, trials)
-        constant = self._constant(np.nan_to_num(events), np.nan_to_num(trials))
-        events = np.where(np.isnan(trials), np.nan, events)
-        return Response(weights * events, weights * trials, weights * constant)
 
-    def _constant(self, events: Floats, trials: Floats) -> Floats:
-        if self._counts:
-            return vanishing_product(events, np.log(trials)) - log_factorial(events)
-        others = np.maximum(trials - events, 0)
-        return log_factorial(trials) - log_factorial(events) - log_factorial(others)
+def two_parts(node: Node) -> tuple[Node, Node]:
+    """The events, and then the trials, non-events or exposure."""
+    if len(node.args) == 2:
+        return node.args[0], node.args[1]
+    return Node("chain", "", node.args[:-1], node.operators[:-1]), node.args[-1]
 
-    def _refuse(self, rows: Mask, node: Node, values: Floats, fault: str) -> None:
-        if rows.any():
-            row = int(rows.argmax())
-            raise InputError(f"At {self._data.place(row)}, {node} is {values[row]:.10g}. {fault}")
 
-    def _checked(self, node: Node, what: str) -> Floats:
-        values = self._evaluate(node)
-        faulty = (values < 0) | np.isinf(values)
-        self._refuse(faulty, node, values, f"{what} must be finite and not negative. Correct it.")
-        return values
+def response_uses(node: Node, by_label: bool) -> dict[str, Use]:
+    if by_label:
+        return dict.fromkeys(node.columns(), Use.LABEL)
+    return merged(map(uses_of, node.args if node.is_call("cbind") else [node]))
 
-    def _events_and_trials(self) -> tuple[Floats, Floats]:
-        node = self._node
-        top, bottom = node.args[0], node.args[-1]
-        if len(node.args) > 2:
-            top = Node("chain", "", node.args[:-1], node.operators[:-1])
-        events, second = self._checked(top, "A count"), self._checked(bottom, "A count")
-        if node.is_call("cbind"):
-            if self._counts:
-                raise InputError(f"{node} is a binomial response. A Poisson family takes a count.")
-            self.description = f"{top}, against {bottom}"
+
+@dataclass(frozen=True, kw_only=True)
+class ResponseSchema:
+    node: Node
+    form: Form
+    counts: bool  # a Poisson response, as opposed to a binomial one
+    event: str | None = None  # the event's label, where the column holds words
+    weights: str | None = None  # absent too if they only repeated the trials
+
+    def uses(self) -> dict[str, Use]:
+        weights = dict.fromkeys(filter(None, [self.weights]), Use.NUMBER)
+        return merged([response_uses(self.node, self.form is Form.LABEL), weights])
+
+    def subjects(self, columns: Collection[str]) -> list[Node]:
+        """Expressions, of these columns, whose product is how many subjects a row stands for."""
+        sizes = [Node("name", self.weights)] if self.weights else []
+        if self.form is Form.AGAINST:
+            sizes.append(Node("chain", "", self.node.args, ("+",)))
+        elif self.form in (Form.OUT_OF, Form.RATE):
+            sizes.append(two_parts(self.node)[1])
+        return [size for size in sizes if size.columns() and set(size.columns()) <= set(columns)]
+
+    def unweighted(self, data: Dataset) -> tuple[Floats, Floats | None]:
+        """The events, and the trials or exposures if the response has any."""
+        if not has_two_parts(self.node):
+            return self._single_column(data), None
+        top, bottom = two_parts(self.node)
+        events = non_negative(data, top, "A count")
+        second = non_negative(data, bottom, "A count")
+        if self.form is Form.AGAINST:
             return events, events + second
-        self.description = f"{top}, {'per unit' if self._counts else 'out'} of {bottom}"
-        excess = (events > 0) & (second == 0) if self._counts else events > second
+        excess = (events > 0) & (second == 0) if self.counts else events > second
         if excess.any():
             fault = (
                 f"That is more events than the {second[excess.argmax()]:.10g} trials in {bottom}. "
                 "Correct the row, or check that the response is events/trials."
             )
-            self._refuse(excess, top, events, fault)
+            if not self.counts and 2 * excess.sum() > len(excess) and np.nanmax(events) <= 100:
+                fault += f" For a percentage, write I({top}/100) and add --weights {bottom}."
+            refuse(data, excess, top, events, fault)
         return events, second
 
-    def _refuse_totals(self, events: Floats, trials: Floats) -> None:
-        if (
-            len(events) > 3
-            and 0 < events[-1] != trials[-1]
-            and all(np.nansum(part[:-1]) == part[-1] for part in (events, trials))
-        ):
-            raise InputError(
-                f"The last row ({self._data.place(-1)}) is the total of the rows above, and would "
-                "count them twice. Remove it or, if it is a row of data, move it up."
-            )
+    def weighted(self, data: Dataset, events: Floats, trials: Floats | None) -> Response:
+        ones = np.broadcast_to(1.0, data.size)
+        weights = None
+        if self.weights:
+            weights = non_negative(data, Node("name", self.weights), "A weight")
+        if trials is None and not self.counts:
+            if weights is None:
+                return Response(events, ones, np.broadcast_to(0.0, data.size))
+            events, trials, weights = events * weights, weights, None
+        trials = ones if trials is None else trials
+        constant = self._constant(np.nan_to_num(events), np.nan_to_num(trials))
+        if weights is None:
+            return Response(np.where(np.isnan(trials), np.nan, events), trials, constant)
+        events = np.where(np.isnan(trials), np.nan, weights * events)
+        return Response(events, weights * trials, weights * constant)
 
-    def _weights_are_trials(self, weights: Floats, trials: Floats) -> bool:
-        """R users write dead/n with weights n. Taken literally, that would count n twice."""
-        if self._weights_name is None:
-            return False
-        if self._node.args[-1] == Node("number", "100"):
-            raise InputError(
-                f"{self._node} means events out of 100 trials, and --weights would multiply those. "
-                f"For a percentage of {self._weights_name} trials, write I({self._node})."
-            )
-        same = np.array_equal(weights, trials, equal_nan=True)
-        if same:
-            self.notes.append(f"--weights {self._weights_name} are the trials, so they count once.")
-        return same
+    def read(self, data: Dataset) -> Response:
+        return self.weighted(data, *self.unweighted(data))
 
-    def _note_fractions(self, events: Floats, trials: Floats) -> None:
-        whole = events if self._counts else np.where(events == trials, 0, events)
-        if (rows := np.abs(whole - np.round(whole)) > 1e-6).any():
-            row = int(rows.argmax())
-            self.notes.append(
-                f"Some event counts are not whole numbers ({events[row]:.6g} at "
-                f"{self._data.place(row)}). They are used as they are."
-            )
+    def _constant(self, events: Floats, trials: Floats) -> Floats:
+        if self.counts:
+            return vanishing_product(events, np.log(trials)) - log_factorial(events)
+        others = np.maximum(trials - events, 0)
+        return log_factorial(trials) - log_factorial(events) - log_factorial(others)
 
-    def _single_column(self) -> Floats:
-        node = self._node
-        if node.kind == "name" and (self._event or not self._data.holds_numbers(node.text)):
-            return self._labelled(self._data.labels(node.text))
-        if node.kind == "name" and isinstance(self._data.columns[node.text], Labels):
-            typed = self._data.as_typed(node.text)
-            if {label.lower() for label in typed.labels} <= _ANSWERS.keys() and not self._counts:
-                return self._labelled(typed)
-        values = self._checked(node, "The response")
-        self.description = str(node) if is_logical(node) or self._counts else f"{node} = 1"
-        if self._counts:
+    def _single_column(self, data: Dataset) -> Floats:
+        node = self.node
+        if self.form is Form.LABEL:
+            column = data.labels(node.text)
+            return column.mapped(is_event(column.labels, self.event or ""))
+        if (words := answer_words(node, data)) is not None:
+            return _answers(node, words, data)
+        values = non_negative(data, node, "The response")
+        if self.counts:
             return values
-        fault = (
-            "A binomial response is 0 or 1. For counts, write 'events/trials' or use --family "
-            "poisson. For other codes, name the event with --event."
-        )
-        self._refuse(values > 1, node, values, fault)
-        if (shares := (values > 0) & (values < 1)).any():
-            self.description = f"the proportion {node} of {self._weights_name}"
+        if (values > 1).any():
+            fault = "A binomial response is 0 or 1. "
+            if np.nanmax(values) <= 100 and (self.weights or np.nanmax(values) > 20):
+                trials = self.weights or "TRIALS"
+                fault += f"For a percentage, write I({node}/100) with --weights {trials}. "
+            fault += (
+                "For counts, write 'events/trials' or use --family poisson. For other codes, name "
+                "the event with --event."
+            )
+            refuse(data, values > 1, node, values, fault)
+        if self.weights is None:
             fault = "A proportion needs its trials: add --weights TRIALS, or write events/trials."
-            self._refuse(shares & (self._weights_name is None), node, values, fault)
+            refuse(data, (values > 0) & (values < 1), node, values, fault)
         return values
 
-    def _labelled(self, column: Labels) -> Floats:
-        name, labels = self._node.text, column.labels
-        if self._event is None:
-            strange = [at for at, label in enumerate(labels) if label.lower() not in _ANSWERS]
-            if strange:
-                at = min(strange, key=column.counts().__getitem__)
-                raise InputError(
-                    f"The response '{name}' holds {listing(map(repr, labels))} ('{labels[at]}' at "
-                    f"{self._data.place(column.first_row(at))}), not only 0/1, yes/no or "
-                    "true/false. Correct it, or say which label is the event with --event LABEL."
-                )
-            answers = [_ANSWERS[label.lower()] for label in labels]
-            event = labels[answers.index(1)] if 1 in answers else "1"
-            self.description = f"{self._node} = {event}"
-            return column.mapped(answers)
-        events = self._event_labels(labels, self._event)
-        if len(others := [label for label in labels if label not in events]) > 1:
-            self.notes.append(f"In '{name}', {listing(map(repr, others))} all count as non-events.")
-        self.description = f"{self._node} = {events[0]}"
-        return column.mapped([label in events for label in labels])
 
-    def _event_labels(self, labels: list[str], event: str) -> list[str]:
-        alike = [label for label in labels if label.casefold() == event.casefold()]
-        if len(alike) > 1 and event.lower() not in _ANSWERS:
-            raise InputError(
-                f"The response has the labels {listing(map(repr, alike))}. Spell them one way or, "
-                f'if they differ in meaning, write the response as {self._node} == "{event}".'
-            )
-        if not alike:
-            if (at := match_levels([event], labels, Spelling("."))[0]) is None or at < 0:
-                if not self._whole:
-                    return [event]
-                raise unknown("label", event, labels, f" in '{self._node.text}' for --event")
-            return [labels[at]]
-        return alike
+def is_event(labels: list[str], event: str) -> list[bool]:
+    """In any letter case, and by value if both are numbers."""
+    by_value = match_levels(labels, [event], Spelling("."))
+    return [
+        label.casefold() == event.casefold() or place == 0
+        for label, place in zip(labels, by_value, strict=True)
+    ]
+
+
+def answer_words(node: Node, data: Dataset) -> Labels | None:
+    """The column, if the response is one that holds words such as yes and no."""
+    if node.kind != "name" or not isinstance(data.columns[node.text], Labels):
+        return None
+    typed = data.as_typed(node.text)
+    if {label.lower() for label in typed.labels} <= ANSWERS.keys():
+        return typed
+    return None if data.holds_numbers(node.text) else data.labels(node.text)
+
+
+def _answers(node: Node, column: Labels, data: Dataset) -> Floats:
+    labels = column.labels
+    if strange := [at for at, label in enumerate(labels) if label.lower() not in ANSWERS]:
+        rarest = min(strange, key=column.counts().__getitem__)
+        raise InputError(
+            f"The response '{node.text}' holds {listing(map(repr, labels))} ('{labels[rarest]}' at "
+            f"{data.place(column.first_row(rarest))}), not only 0/1, yes/no, true/false or "
+            "positive/negative. Correct it, or say which label is the event with --event LABEL."
+        )
+    return column.mapped([ANSWERS[label.lower()] for label in labels])
+
+
+def refuse(data: Dataset, rows: Mask, node: Node, values: Floats, fault: str) -> None:
+    if rows.any():
+        row = int(rows.argmax())
+        raise InputError(f"At {data.place(row)}, {node} is {values[row]:.10g}. {fault}")
+
+
+def non_negative(data: Dataset, node: Node, what: str) -> Floats:
+    values: Floats = Rows(data).evaluate(node)
+    faulty = (values < 0) | np.isinf(values)
+    refuse(data, faulty, node, values, f"{what} must be finite and not negative. Correct it.")
+    return values

@@ -15,7 +15,9 @@ from cloglog_cli.core.options import (
     option,
     option_table,
     text,
+    texts,
 )
+from cloglog_cli.formula.expressions import Use, merged
 from cloglog_cli.links import adjustments as adjusting
 from cloglog_cli.links.families import FAMILIES, Family
 from cloglog_cli.links.registry import LINKS, Link
@@ -25,6 +27,19 @@ PERIOD = "period"  # the column that --duration makes
 
 def level_option() -> Any:
     return option("P", "The confidence level (default 0.95).", confidence_level, default=0.95)
+
+
+def where_option() -> Any:
+    def all_of(given: Any, flag: str) -> str | None:
+        conditions = texts(given, flag)
+        return " & ".join(f"({each})" if conditions[1:] else each for each in conditions) or None
+
+    return option(
+        "CONDITION",
+        "Keep only the rows that meet it, as in 'age >= 65 & sex == \"F\"'.",
+        all_of,
+        repeatable=True,
+    )
 
 
 def _references(given: Settings, flag: str) -> dict[str, str]:
@@ -61,6 +76,7 @@ class Spec:
         "Which label of the response is the event.",
         lambda given, flag: text(given, flag).strip(),
     )
+    where: str | None = where_option()
     weights: str | None = option("COLUMN", "Prior weights; for a proportion, its trials.")
     reference: Mapping[str, str] = option(
         "COLUMN=LEVEL",
@@ -108,6 +124,15 @@ class Spec:
     @property
     def wants_profile(self) -> bool:
         return self.intervals in ("both", "profile") and self.covariance != "robust"
+
+    def column_uses(self) -> dict[str, Use]:
+        """The columns that options name, and how each is read."""
+        numbers = [self.weights, self.duration, *adjusting.columns(self.adjustments).values()]
+        labels = [*self.by, self.cluster]
+        return merged(
+            dict.fromkeys(filter(None, names), use)
+            for names, use in ((labels, Use.LABEL), (numbers, Use.NUMBER))
+        )
 
     def resolved(self) -> "Spec":
         """With every default filled in and any shorthand link spelt out; checked."""

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from cloglog_cli.output.rounding import rounded
+from cloglog_cli.output.panels import are_numbers
 from cloglog_cli.output.style import printable
 from cloglog_cli.report.tables import Table
 
@@ -94,15 +94,14 @@ MARKUPS = {
 
 def document(pieces: Iterable[Table], markup: Markup) -> Iterator[bytes]:
     for count, table in enumerate(pieces):
-        columns = rounded(table)
-        numeric = [are_numbers for _, are_numbers in columns.values()]
+        columns = table.rounded()
+        numeric = list(map(are_numbers, table.flattened().values(), columns.values()))
         if count == 0:
-            yield markup.opening(
-                [markup.text(printable(name)) for name in columns], numeric
-            ).encode()
+            names = [markup.text(printable(name)) for name in columns]
+            yield markup.opening(names, numeric).encode()
         cells = [
-            map(markup.number if are_numbers else markup.text, text)
-            for text, are_numbers in columns.values()
+            map(markup.number if is_numeric else markup.text, map(printable, text))
+            for text, is_numeric in zip(columns.values(), numeric, strict=True)
         ]
         yield "".join(markup.row(row, numeric) for row in zip(*cells, strict=True)).encode()
     yield markup.closing.encode()

@@ -25,10 +25,11 @@ def delimited(pieces: Iterable[Table], delimiter: bytes) -> Iterator[bytes]:
         return as_typed("'" + text if re.match(_FORMULA, text) else text)
 
     for count, table in enumerate(pieces):
+        columns = table.columns
         if count == 0:
             header = [
                 *map(as_typed, table.cells.header if table.cells else ()),
-                *map(as_label, table.columns),
+                *map(as_label, columns),
             ]
             yield delimiter.join(header) + b"\n"
         if not table.size:
@@ -37,15 +38,13 @@ def delimited(pieces: Iterable[Table], delimiter: bytes) -> Iterator[bytes]:
         own = table.cells.plain_csv if table.cells and delimiter == b"," else None
         if table.cells is not None and own is None:
             parts += [cells(column, as_typed, b"") for column in table.cells.columns()]
-        for are_floats, columns in groupby(
-            table.columns.values(), lambda column: column.dtype.kind == "f"
-        ):
+        for are_floats, run in groupby(columns.values(), lambda column: column.dtype.kind == "f"):
             if are_floats:
-                text = number_text(np.column_stack(list(columns)), b"")
+                text = number_text(np.column_stack(list(run)), b"")
                 text = text if delimiter == b"," else text.replace(b",", delimiter)
                 parts.append(text.split(b"]%b[" % delimiter))
             else:
-                parts += [cells(column, as_label, b"") for column in columns]
+                parts += [cells(column, as_label, b"") for column in run]
         if own is not None:  # the input as a template, which saves taking it apart
             (added,) = parts
             own = own.replace(b"\r\n", b"\n") if b"\r" in own else own
@@ -78,7 +77,7 @@ def json_object(report: Report) -> Iterator[bytes]:
                 yield opening + rows[1:] if opening else rows
                 opening = b""
         opening += b"\n  ],\n"
-    members = [b'  "notes": [%b]' % b", ".join(map(_json_text, report.notes))]
+    members = [b'  "notes": [%b]' % b", ".join(_json_text(str(note)) for note in report.notes)]
     members += [
         b'  "%b": %b' % (name.encode(), orjson.dumps(value)) for name, value in report.extra.items()
     ]

@@ -3,37 +3,14 @@
 rich colours the result but does not lay it out, which would take it seconds for 10,000 rows.
 """
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from cloglog_cli.output.rounding import rounded
+from cloglog_cli.core.arrays import Array
 from cloglog_cli.output.style import Style, printable
-from cloglog_cli.report.tables import Table
-
-WORDS = {
-    "std_error": "SE",
-    "predictor_se": "SE",
-    "p_value": "p",
-    "percent_change": "% change",
-    "lack_of_fit_p": "lack-of-fit p",
-    "slope": "dp/dη",
-    "aic": "AIC",
-    "aicc": "AICc",
-    "bic": "BIC",
-    "delta_aic": "ΔAIC",
-    "pearson": "Pearson χ²",
-    "log_likelihood": "log-likelihood",
-    "df_residual": "residual df",
-}
-_INTERVALS = {"wald": "Wald", "profile": "profile"}
-_FAMILIES = {
-    "measure": "estimate",
-    "predictor_se": "predictor",
-    "df": "statistic",
-    "p_value": "statistic",
-}
-_LAST_KEYS = ("term", "measure", "formula", "link", "adjustments", "larger")
+from cloglog_cli.report.tables import Column, Limits, Role, Table, key
 
 
 class _Column(NamedTuple):
@@ -48,6 +25,7 @@ class _Block(NamedTuple):
     over: str
     columns: list[_Column]
     family: str  # neighbours of one family stay in one panel if they can
+    is_key: bool = False
 
     def width(self, gap: int) -> int:
         return sum(column.width + gap for column in self.columns) - gap
@@ -78,32 +56,37 @@ def _column(heading: str, cells: list[str], are_numbers: bool, least: int = 0) -
     return _Column(" " * (width - _text_width(heading)) + heading, cells, width)
 
 
-def _blocks(table: Table, level: float | None, digits: int) -> dict[str, _Block]:
-    shown, blocks = rounded(table, digits), {}
-    for name in table.shown or shown:
-        cells, are_numbers = shown[name]
-        stem, _, end = name.rpartition("_")
-        high = name.removesuffix("low") + "high"
-        is_own = name in table.columns and level is not None
-        if is_own and end == "low" and high in shown:
-            over = f"{100 * (level or 0):g}% {_INTERVALS.get(stem, 'CI')}"
-            pair = [
-                _column(side, shown[each][0], True, len(over) // 2)
-                for side, each in (("low", name), ("high", high))
-            ]
-            if any(cells) or any(shown[high][0]):
-                blocks[name] = _Block(
-                    over, pair, "limits" if stem in _INTERVALS else stem or "estimate"
-                )
-        elif not (is_own and (end == "high" or (end == "se" and not any(cells)))):
-            is_figure = name in table.columns and table.columns[name].dtype != object
-            words = WORDS.get(name, name.replace("_", " ")) if is_figure else name
-            blocks[name] = _Block(
-                "",
-                [_column(printable(table.headings.get(name, words)), cells, are_numbers)],
-                _FAMILIES.get(name, name),
-            )
-    return blocks
+def are_numbers(values: Array, cells: Sequence[str]) -> bool:
+    """Whether to align these as numbers. Labels such as 1, 2 and 10 are aligned so too."""
+    if values.dtype != object:
+        return True
+    return any(cells) and all(re.fullmatch(r"-?[\d.]*", cell) for cell in set(cells))
+
+
+def _limit_blocks(limits: Limits, digits: int) -> list[_Block]:
+    ends = {"low": limits.format(limits.low, digits), "high": limits.format(limits.high, digits)}
+    if not any(map(any, ends.values())):
+        return []
+    pair = [_column(name, cells, True, len(limits.heading) // 2) for name, cells in ends.items()]
+    return [_Block(limits.heading, pair, limits.family)]
+
+
+def _blocks(table: Table, digits: int) -> Iterator[_Block]:
+    passing = [key(name, cells) for name, cells in table.passing().items()]
+    for field in [*passing, *(table.for_people or table.fields)]:
+        if isinstance(field, Limits):
+            yield from _limit_blocks(field, digits)
+        elif field.role is not Role.UNSAID:
+            cells = list(map(printable, field.format(field.values, digits)))
+            if field.role is not Role.OPTIONAL or any(cells):
+                column = _column(heading_of(field), cells, are_numbers(field.values, cells))
+                yield _Block("", [column], field.family or field.name, field.role is Role.KEY)
+            if field.limits is not None:
+                yield from _limit_blocks(field.limits, digits)
+
+
+def heading_of(column: Column) -> str:
+    return printable(column.heading or column.name)
 
 
 def _width(blocks: Sequence[_Block], gap: int) -> int:
@@ -142,12 +125,8 @@ def _panels(keys: list[_Block], rest: list[_Block], style: Style) -> list[list[_
     return panels
 
 
-def table_lines(table: Table, level: float | None, style: Style) -> list[str]:
-    named = _blocks(table, level, style.digits)
-    names, blocks = list(named), list(named.values())
-    if table.cells is not None:
-        keys = len(table.cells.header)
-    else:
-        keys = max([names.index(key) + 1 for key in _LAST_KEYS if key in names], default=1)
-    panels = _panels(blocks[:keys], blocks[keys:], style)
+def table_lines(table: Table, digits: int, style: Style) -> list[str]:
+    blocks = list(_blocks(table, digits))
+    keys = [block for block in blocks if block.is_key]
+    panels = _panels(keys, [block for block in blocks if not block.is_key], style)
     return [line for panel in panels for line in _lines(panel, style)]

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from cloglog_cli.output.panels import WORDS, table_lines
-from cloglog_cli.output.rounding import rounded
+from cloglog_cli.output.panels import heading_of, table_lines
 from cloglog_cli.output.style import Style, printable
-from cloglog_cli.report.tables import Report, Table
+from cloglog_cli.report.tables import Column, Report, Role, Table
 
 _STATUS_COLOURS = {"converged": "green", "failed": "red"}
 
@@ -28,30 +27,27 @@ def _grid(pairs: list[tuple[str, str]], across: int) -> list[str]:
     return ["     ".join(row).rstrip() for row in zip(*stacks, strict=True)]
 
 
-def _summary(table: Table, style: Style) -> list[str]:
-    """A single row reads better as a grid of names and values."""
-    row = {name: cells[0] for name, (cells, _) in rounded(table).items()}
-    status, *names = table.shown
-    pairs = [(WORDS.get(name, name.replace("_", " ")), row[name]) for name in names if row[name]]
+def _record(table: Table, digits: int, style: Style) -> list[str]:
+    lines, pairs = [], []
+    for column in (each for each in table.fields if isinstance(each, Column)):
+        (cell,) = column.format(column.values, digits)
+        if column.role is Role.STATUS:
+            colour = _STATUS_COLOURS.get(cell, "yellow")
+            lines.append(f"Status: {style.paint(cell, f'bold {colour}')}")
+        elif cell and column.role is not Role.UNSAID:
+            pairs.append((heading_of(column), cell))
     grids = [_grid(pairs, across) for across in (3, 2, 1)]
     grid = next((each for each in grids if style.fits(max(map(len, each)))), grids[-1])
-    colour = _STATUS_COLOURS.get(row[status], "yellow")
-    return [f"Status: {style.paint(row[status], f'bold {colour}')}", *grid, ""]
+    return [*lines, *grid, ""]
 
 
 def for_people(report: Report, tables: Sequence[str], style: Style) -> Iterator[bytes]:
-    lines = _facts(report.facts, style)
-    style = style._replace(digits=report.digits)
-    for name in tables:
-        for table in report.tables[name]:
-            if name == "summary" and table.shown[0] == "status":
-                lines += _summary(table, style)
-            elif table.size:
-                lines += table_lines(table, report.level, style)
-            if name in ("predictions", "conversions"):  # a stream: pass each piece on
-                yield "\n".join(lines).encode()
-                lines = [""]
-    for sentence in report.sentences:
-        lines += style.wrapped(printable(sentence), "• ", "  ")
-    text = "\n".join(lines).rstrip("\n")
-    yield f"{text}\n".encode() if text else b""
+    """Each piece of a table is passed on as it comes. A blank line waits for what follows it."""
+    waiting = _facts(report.facts, style)
+    for table in (piece for name in tables for piece in report.tables[name] if piece.size):
+        layout = _record if table.is_record else table_lines
+        yield "\n".join([*waiting, *layout(table, report.digits, style)]).encode()
+        waiting = [""]
+    sentences = (style.wrapped(printable(each), "• ", "  ") for each in report.sentences)
+    if text := "\n".join([*waiting, *(line for lines in sentences for line in lines)]).rstrip("\n"):
+        yield f"{text}\n".encode()

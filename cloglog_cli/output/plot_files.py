@@ -13,6 +13,7 @@ from matplotlib.figure import Figure as Canvas
 from cloglog_cli.core.arrays import Floats
 from cloglog_cli.output.style import printable
 from cloglog_cli.report.figures import CurveFigure, Figure, ForestFigure, ForestPanel
+from cloglog_cli.report.number_formats import with_limits
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart, and three more.
 _COLOURS = (
@@ -43,8 +44,11 @@ def draw(figure: Figure, kind: str) -> bytes:
     with rc_context(_LOOK), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.simplefilter("ignore")  # a glyph that the font lacks is drawn as a box
         canvas = _curves(figure) if isinstance(figure, CurveFigure) else _forest(figure)
+        caption = figure.caption
+        if isinstance(figure, CurveFigure) and figure.sizes:
+            caption += f" Points are sized by {figure.sizes}."
         canvas.supxlabel(
-            _wrapped(figure.caption, int(canvas.get_figwidth() * 17)), fontsize=8, color="0.35"
+            _wrapped(caption, int(canvas.get_figwidth() * 17)), fontsize=8, color="0.35"
         )
         canvas.savefig(stream, format=kind, dpi=300, bbox_inches="tight")
     return stream.getvalue()
@@ -110,9 +114,8 @@ def _curves(figure: CurveFigure) -> Canvas:
         )
         if not by_series and points.label:
             handles[points.label] = dots
-    for name, value in figure.asymptotes:
+    for name, value, is_floor in figure.asymptotes:
         axes.axhline(value, color="0.45", linestyle=":", linewidth=1)
-        is_floor = name.startswith("floor")
         axes.annotate(
             name,
             (0.99 if is_floor else 0.01, value),
@@ -202,11 +205,12 @@ def _forest_panel(axes: Axes, panel: ForestPanel, with_figures: bool) -> None:
     for row, estimate, low, high in (
         zip(y.tolist(), panel.estimate, panel.low, panel.high, strict=True) if with_figures else ()
     ):
-        text = f"{estimate:.4g}" if np.isnan(low) else f"{estimate:.4g} ({low:.4g}, {high:.4g})"
+        value, *ends = with_limits(estimate, low, high)
+        text = f"{value or 'undetermined'} ({', '.join(ends)})" if all(ends) else value
         axes.text(
             1.03,
             row,
-            text.replace("nan", "undetermined").replace("inf", "Inf"),
+            text,
             transform=axes.get_yaxis_transform(),
             va="center",
             fontsize=9,

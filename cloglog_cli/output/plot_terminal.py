@@ -1,7 +1,6 @@
 """Figures as text."""
 
 import math
-import re
 from typing import Any
 
 import numpy as np
@@ -22,8 +21,7 @@ def draw(figure: Figure, style: Style) -> str:
         plots = [_curves(figure, width, style)]
     else:
         plots = [_forest(panel, width, style) for panel in figure.panels]
-    caption = re.sub(r", sized by \w+", "", figure.caption)  # characters come in one size
-    return "\n".join([*plots, *style._replace(width=width).wrapped(printable(caption)), ""])
+    return "\n".join([*plots, *style._replace(width=width).wrapped(printable(figure.caption)), ""])
 
 
 def _start(width: int, height: int) -> Any:
@@ -99,8 +97,8 @@ def _curves(figure: CurveFigure, width: int, style: Style) -> str:
             key[points.label],
             _COLOURS[index % len(_COLOURS)] if by_series else "default",
         )
-    for _, value in figure.asymptotes:
-        plot.line(value)
+    for asymptote in figure.asymptotes:
+        plot.line(asymptote.height)
     everywhere = placed(np.concatenate([line.x for line in figure.lines]))
     if figure.categories:
         plot.ruler("x").lim(-0.5, len(figure.categories) - 0.5).ticks(

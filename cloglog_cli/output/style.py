@@ -16,7 +16,6 @@ def printable(text: str) -> str:
 class Style(NamedTuple):
     width: int | None = None  # unlimited
     colour: bool = False
-    digits: int = 4
 
     def paint(self, text: str, style: str) -> str:
         if not self.colour or not text.strip():

@@ -1,9 +1,29 @@
-"""A model in words, for the top of a table."""
+"""A model in words: for the top of a table, and for the sentences that follow one."""
 
 from cloglog_cli.core.errors import listing
+from cloglog_cli.formula.expressions import kind_of
+from cloglog_cli.formula.functions import Kind
+from cloglog_cli.frame.response import Form, ResponseSchema, two_parts
 from cloglog_cli.frame.spec import Spec
-from cloglog_cli.links.adjustments import ESTIMATE
+from cloglog_cli.links.adjustments import ADJUSTMENTS, ESTIMATE
 from cloglog_cli.model.fitted import Fitted
+
+Facts = list[tuple[str, str]]
+_BETWEEN = {Form.OUT_OF: "out of", Form.AGAINST: "against", Form.RATE: "per unit of"}
+
+
+def event_in_words(response: ResponseSchema | None) -> str:
+    if response is None:
+        return ""
+    node = response.node
+    if response.form in _BETWEEN:
+        events, second = two_parts(node)
+        return f"{events}, {_BETWEEN[response.form]} {second}"
+    if response.form is Form.PROPORTION:
+        return f"the proportion {node} of {response.weights}"
+    if response.event is None and (response.counts or kind_of(node) is Kind.TRUTH):
+        return str(node)
+    return f"{node} = {response.event or 1}"
 
 
 def adjustments_in_words(spec: Spec) -> str:
@@ -16,51 +36,72 @@ def adjustments_in_words(spec: Spec) -> str:
     return ", ".join(words(name, value) for name, value in spec.adjustments.items())
 
 
-def link_facts(spec: Spec) -> list[tuple[str, str]]:
+def rate_unit(model: Fitted) -> list[str]:
+    """A Poisson response such as cases/years is a rate, which its predictions must say."""
+    response = model.schema.response
+    if response is None or response.form is not Form.RATE:
+        return []
+    return [f"The mean is a rate, per unit of {two_parts(response.node)[1]}."]
+
+
+def meaning_of_probability(model: Fitted) -> list[str]:
+    """Measures are on the base probability, which adjustments set apart from the observed one."""
+    meanings = [ADJUSTMENTS[name].meaning for name in model.spec.adjustments]
+    if model.spec.duration:
+        meanings.insert(0, "the chance of the event in one period, for a subject still at risk")
+    if not meanings:
+        return rate_unit(model)
+    return [f"The probability here is {'; and '.join(dict.fromkeys(meanings))}."]
+
+
+def _stated(facts: dict[str, object]) -> Facts:
+    return [(name, str(text)) for name, text in facts.items() if text]
+
+
+def link_facts(spec: Spec) -> Facts:
     formula = spec.base_link.formula
     if spec.distribution.counts:
         formula = "mean" + formula.removeprefix("p").partition(",")[0]
-    adjusted = [("Adjusted", adjustments_in_words(spec))] if spec.adjustments else []
-    return [("Link", f"{spec.link}: {formula}"), *adjusted]
+    return _stated({"Link": f"{spec.link}: {formula}", "Adjusted": adjustments_in_words(spec)})
 
 
-def rate_unit(model: Fitted) -> str:
-    """A Poisson response such as cases/years is a rate, which its predictions must say."""
-    _, per, unit = model.event.partition(", per unit of ")
-    return f"The mean is a rate, per unit of {unit}." if per else ""
-
-
-def _references(model: Fitted) -> list[str]:
-    found = {}
-    for parts in model.encoding.layout():
-        for variable, choices in parts:
-            if choices.start:
-                levels = model.encoding.levels[str(variable)]
-                firsts = sorted(set(levels.table[:, 0].tolist()) - {-1})
-                fallback = " (or a group's first level)" if len(firsts) > 1 else ""
-                found[variable] = f"{variable} = {levels.labels[firsts[0]]}{fallback}"
-    return list(found.values())
-
-
-def model_facts(model: Fitted) -> list[tuple[str, str]]:
+def row_facts(model: Fitted) -> Facts:
+    """What every model of the same rows has in common."""
     spec = model.spec
-    if model.response is None:
-        return [("Equation", model.formula), *link_facts(spec)]
-    errors = f"{spec.covariance} information"
+    return _stated(
+        {
+            "Count" if spec.distribution.counts else "Event": event_in_words(model.schema.response),
+            "Where": spec.where,
+            "Weights": spec.weights,
+            "Periods": spec.duration and f"one row for each period up to '{spec.duration}'",
+            "Groups": spec.by and f"{model.groups.size:,}, by {listing(spec.by)}",
+        }
+    )
+
+
+def _references(model: Fitted) -> str:
+    found = []
+    for factor in model.encoding.contrasted_factors():
+        first, *others = factor.levels.references() or ["none"]
+        found.append(f"{factor.node} = {'as each row says' if others else first}")
+    return "; ".join(found)
+
+
+def covariance_in_words(model: Fitted) -> str:
+    spec, quasi = model.spec, model.estimates.quasi
     if spec.covariance == "robust":
-        errors = f"robust, clustered by '{spec.cluster}'" if spec.cluster else "robust (HC0)"
-    elif model.estimates.quasi.any():
-        errors += ", scaled by Pearson χ² / df" + (
-            "" if model.estimates.quasi.all() else " where noted"
-        )
-    facts = {
-        "Count" if spec.distribution.counts else "Event": model.event,
-        "Weights": spec.weights,
-        "Periods": spec.duration and f"one row for each period up to '{spec.duration}'",
-        "Reference": "; ".join(_references(model)),
-        "Groups": spec.by and f"{model.estimates.groups:,}, by {listing(spec.by)}",
+        return f"robust, clustered by '{spec.cluster}'" if spec.cluster else "robust (HC0)"
+    scaled = f", scaled by Pearson χ² / df{'' if quasi.all() else ' where noted'}"
+    return f"{spec.covariance} information{scaled if quasi.any() else ''}"
+
+
+def model_facts(model: Fitted, with_references: bool = True) -> Facts:
+    spec = model.spec
+    if model.is_equation:
+        return [("Equation", model.formula), *link_facts(spec)]
+    own: dict[str, object] = {
+        "Reference": with_references and _references(model),
         "Penalty": spec.firth and "Firth (Jeffreys prior)",
-        "Covariance": errors,
+        "Covariance": covariance_in_words(model),
     }
-    stated = [(name, str(text)) for name, text in facts.items() if text]
-    return [("Formula", model.formula), *link_facts(spec), *stated]
+    return [("Formula", model.formula), *link_facts(spec), *row_facts(model), *_stated(own)]

@@ -22,14 +22,21 @@ class Line(NamedTuple):
     high: Floats
 
 
+class Asymptote(NamedTuple):
+    label: str
+    height: float
+    is_lower: bool
+
+
 class CurveFigure(NamedTuple):
     title: str
     caption: str
+    sizes: str  # what the points' sizes show, where they can have any
     x_label: str
     y_label: str
     points: list[Points]
     lines: list[Line]
-    asymptotes: list[tuple[str, float]]
+    asymptotes: list[Asymptote]
     log_x: bool
     control_x: float | None  # where a dose of zero is drawn on a log axis
     categories: list[str]  # tick labels, if x is a factor

@@ -1,72 +1,122 @@
-"""A model's coefficient and summary tables."""
+"""A fitted model as a report. Its JSON form is the model file."""
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Array, Floats, Mask, norm
-from cloglog_cli.core.columns import Columns
-from cloglog_cli.inference.distributions import critical_value, two_sided_p
+from cloglog_cli.core.arrays import Ints
+from cloglog_cli.core.columns import text_column
+from cloglog_cli.inference.comparison import criteria
+from cloglog_cli.inference.intervals import Method, standard_errors, symmetric
+from cloglog_cli.model.estimates import FAILED
 from cloglog_cli.model.fitted import Fitted
+from cloglog_cli.report.description import model_facts
+from cloglog_cli.report.number_formats import deviances, fixed, on_one_scale, p_values
+from cloglog_cli.report.tables import (
+    Column,
+    Field,
+    Limits,
+    Report,
+    Role,
+    Table,
+    figure,
+    key,
+    keyed,
+    level_heading,
+    whole_numbers,
+)
 
 
-def standard_errors(model: Fitted) -> Floats:
-    estimates = model.estimates
-    regular = np.isfinite(estimates.estimate) & ~estimates.at_bound
-    return np.where(regular, norm(estimates.root), np.nan)
+def group_keys(model: Fitted, group: Ints) -> list[Column]:
+    return [key(name, labels[group]) for name, labels in model.groups.labels.items()]
 
 
-def coefficient_table(model: Fitted) -> Columns:
-    estimates, terms = model.estimates, model.terms()
-    estimate, error = estimates.estimate, standard_errors(model)
-    statistic = np.where(error > 0, estimate / error, np.nan)
-    margin = error * critical_value(model.spec.level, model.test_df())[:, None]
-    if model.spec.intervals not in ("both", "wald"):
-        margin = margin * np.nan
-    figures = {
-        "term": terms,
-        "estimate": estimate,
-        "std_error": error,
-        "statistic": statistic,
-        "p_value": two_sided_p(statistic, model.test_df()[:, None]),
-        "wald_low": estimate - margin,
-        "wald_high": estimate + margin,
-        "profile_low": estimates.profile_low,
-        "profile_high": estimates.profile_high,
-    }
+def reference_columns(model: Fitted, group: Ints) -> list[Column]:
+    """Where groups measure a factor from different levels, each row says from which."""
+    factors = [each for each in model.encoding.contrasted_factors() if each.levels.references()[1:]]
+
+    def of_group(at: int) -> str:
+        levels = {each.node: each.levels.label(0, at) or "" for each in factors}
+        named = (f"{node} = {level}" if factors[1:] else level for node, level in levels.items())
+        return "; ".join(named)
+
+    if not factors:
+        return []
+    return [Column("reference", text_column(map(of_group, range(model.groups.size)))[group])]
+
+
+def p_value_column(values: np.ndarray, name: str = "p_value", heading: str = "p") -> Column:
+    return figure(name, values, p_values, heading, role=Role.OPTIONAL, family="test")
+
+
+def coefficient_table(model: Fitted) -> Table:
+    estimates, spec, terms = model.estimates, model.spec, model.terms()
     shown = terms.astype(bool)
     group = np.nonzero(shown)[0]
-    status = {"status": estimates.status[group]} if model.groups else {}
-    return model.keyed(group, {name: column[shown] for name, column in figures.items()} | status)
+    value, error = estimates.estimate[shown], standard_errors(estimates)[shown]
+    wald = symmetric(value, error, model.test_df()[group], spec.level, Method.WALD, tested=True)
+    if spec.intervals not in ("both", "wald"):
+        wald.low[:] = wald.high[:] = np.nan
+    profile = estimates.profile_low[shown], estimates.profile_high[shown]
+    scale = on_one_scale([value, error, wald.low, wald.high, *profile], error)
+    statistic = np.where(error > 0, value / error, np.nan)
+    is_normal = np.isinf(model.test_df()).all()
+    fields: list[Field] = [
+        key("term", terms[shown]),
+        figure("estimate", value, scale),
+        figure("std_error", error, scale, "SE"),
+        figure("statistic", statistic, fixed(2), "z" if is_normal else "t", family="test"),
+        p_value_column(wald.p_value)._replace(role=Role.FIGURE),
+        Limits("wald_", wald.low, wald.high, level_heading(spec.level, "Wald"), scale, "limits"),
+        Limits("profile_", *profile, level_heading(spec.level, "profile"), scale, "limits"),
+        *([Column("status", estimates.status[group])] if spec.by else []),
+        *reference_columns(model, group),
+    ]
+    return Table(keyed(group_keys(model, group), fields))
 
 
-def counts(values: Array, known: Mask) -> Array:
-    """Whole numbers, blank where they are not known."""
-    return values if known.all() else np.where(known, values.astype(object), None)  # type: ignore[call-overload]
-
-
-def summary_columns(model: Fitted) -> Columns:
+def summary_columns(model: Fitted) -> dict[str, Column]:
     estimates, spec = model.estimates, model.spec
-    fitted = ~estimates.failed
+    is_fitted = ~estimates.failed
     family = np.full(estimates.groups, spec.family, object)
     family[estimates.quasi] = "quasi" + spec.family.removeprefix("quasi")
-    likelihood = np.where(estimates.quasi, np.nan, estimates.log_likelihood)
-    return {
-        "status": estimates.status,
-        "link": np.full(estimates.groups, spec.link, object),
-        "family": family,
-        "rows": estimates.rows,
-        "rows_dropped": estimates.rows_dropped,
-        "parameters": counts(estimates.parameters, fitted),
-        "df_residual": counts(estimates.df_residual, fitted),
-        "log_likelihood": likelihood,
-        "deviance": estimates.deviance,
-        "null_deviance": estimates.null_deviance,
-        "pearson": estimates.pearson,
-        "dispersion": estimates.dispersion,
-        "aic": 2 * estimates.parameters - 2 * likelihood,
-        "bic": np.log(estimates.rows) * estimates.parameters - 2 * likelihood,
-        "iterations": counts(estimates.iterations, fitted),
-    }
+    information = criteria(estimates)
+    columns = [
+        Column("status", estimates.status, role=Role.STATUS),
+        Column("link", np.full(estimates.groups, spec.link, object), role=Role.UNSAID),
+        Column("family", family, role=Role.UNSAID),
+        figure("rows", estimates.rows),
+        figure("rows_dropped", estimates.rows_dropped),
+        figure("parameters", whole_numbers(estimates.parameters, is_fitted)),
+        figure(
+            "df_residual", whole_numbers(estimates.df_residual, is_fitted), heading="residual df"
+        ),
+        figure("log_likelihood", information.log_likelihood, fixed(2), "log-likelihood"),
+        figure("deviance", estimates.deviance, deviances),
+        figure("null_deviance", estimates.null_deviance, deviances),
+        figure("pearson", estimates.pearson, deviances, "Pearson χ²"),
+        figure("dispersion", estimates.dispersion),
+        figure("aic", information.aic, fixed(2), "AIC"),
+        figure("bic", information.bic, fixed(2), "BIC"),
+        figure("iterations", whole_numbers(estimates.iterations, is_fitted), role=Role.UNSAID),
+    ]
+    return {column.name: column for column in columns}
 
 
-def summary_table(model: Fitted) -> Columns:
-    return model.keyed(np.arange(model.estimates.groups), summary_columns(model))
+def summary_table(model: Fitted) -> Table:
+    keys = group_keys(model, np.arange(model.groups.size))
+    return Table(keyed(keys, list(summary_columns(model).values())), is_record=not keys)
+
+
+def fit_report(model: Fitted, as_file: bool = False) -> Report:
+    tables = {"coefficients": coefficient_table(model), "summary": summary_table(model)}
+    extra = {}
+    if as_file:
+        from cloglog_cli.model.file import members
+
+        extra = members(model, {name: table.columns for name, table in tables.items()})
+    return Report(
+        {name: [table] for name, table in tables.items()},
+        list(model.notes),
+        model_facts(model),
+        extra=extra,
+        failed=FAILED in model.estimates.status,
+    )

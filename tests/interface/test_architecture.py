@@ -7,7 +7,7 @@ from driving import ROOT
 
 PACKAGE = ROOT / "cloglog_cli"
 FLOW = ["core", "data", "formula", "links", "frame", "fitting", "model", "inference", "report"]
-FLOW += ["analysis", "output", "commands"]
+FLOW += ["output", "commands"]
 MAY_IMPORT = {layer: set(FLOW[:at]) for at, layer in enumerate(FLOW)} | {
     "links": {"core"},
     "output": {"core", "report"},

@@ -100,7 +100,7 @@ def test_table_picks_the_table(cloglog):
 def test_a_table_with_no_rows_keeps_its_header(cloglog, format_name):
     outcome = cloglog(f"compare {BEETLES} --format {format_name} --table tests")
     assert READERS[format_name](outcome.out) == [
-        ["smaller", "larger", "df", "statistic", "p_value"]
+        ["smaller", "larger", "df", "statistic", "p_value", "test"]
     ]
 
 

@@ -1,0 +1,96 @@
+"""The rows that --over averages across, each weighted by the subjects that it stands for."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from cloglog_cli.core.arrays import Floats, Ints
+from cloglog_cli.core.errors import InputError, counted, listing
+from cloglog_cli.core.notes import Code, Note
+from cloglog_cli.data.dataset import Dataset
+from cloglog_cli.data.reader import Data, read_whole
+from cloglog_cli.data.source import ReadOptions
+from cloglog_cli.formula.encoding import Encoding
+from cloglog_cli.formula.evaluation import Rows
+from cloglog_cli.formula.expressions import Use, merged, used_as, uses_of
+from cloglog_cli.frame.groups import Groups
+from cloglog_cli.frame.model_frame import blank_inputs
+from cloglog_cli.frame.response import ResponseSchema
+from cloglog_cli.frame.row_filter import absent, open_rows
+from cloglog_cli.frame.spec import PERIOD
+
+
+class Population(NamedTuple):
+    data: Dataset  # in the order of the groups
+    shares: Floats  # (rows,) summing to 1 in each group
+    starts: Ints  # (groups + 1,) where each group's rows begin
+    notes: list[Note]
+
+
+def read_population(
+    data: Data,
+    reading: ReadOptions,
+    where: str | None,
+    *,
+    encoding: Encoding,
+    response: ResponseSchema | None,
+    groups: Groups,
+    has_periods: bool,
+    stated: Collection[str],
+) -> Population:
+    """The `stated` columns are set for every row, and so are not read."""
+    notes: list[Note] = []
+    uses = {name: use for name, use in encoding.uses.items() if name not in stated}
+    keys = dict.fromkeys(groups.columns, Use.LABEL)
+    source = open_rows(data, [*keys, *uses], reading, where, notes)
+    if has_periods and PERIOD in absent(uses, source.header):
+        raise InputError(f"The risk depends on the period. Add --at {PERIOD}=NUMBER.")
+    sizes = []
+    if response is not None:
+        sizes = response.subjects(
+            set(response.uses()) - set(absent(response.uses(), source.header))
+        )
+    wanted = merged([keys, uses, *map(uses_of, sizes)])
+    rows = read_whole(source, list(wanted), used_as(Use.LABEL, wanted))
+
+    weights = np.ones(rows.size)
+    for size in sizes:
+        weights = weights * Rows(rows).evaluate(size)
+    if (weights < 0).any():
+        place = rows.place(int((weights < 0).argmax()))
+        raise InputError(f"At {place}, the trials or weights are negative. Correct them.")
+    if sizes:
+        text = f"Each row counts in the average as often as its {listing(map(str, sizes))} says."
+        notes.append(Note(Code.METHOD, text))
+
+    group = groups.of_rows(rows)
+    unstated = {
+        node: variable.uses()
+        for node, variable in encoding.variables.items()
+        if not set(node.columns()).intersection(stated)
+    }
+    partly_stated = {
+        name: use for name, use in uses.items() if name not in merged(unstated.values())
+    }
+    on_rows = Rows(rows, np.maximum(group, 0), encoding.learned)
+    blank = blank_inputs(on_rows, unstated, keys | partly_stated)
+    incomplete = np.logical_or.reduce([np.isnan(weights), *blank.values()])
+    if incomplete.all():
+        raise InputError(f"No row of {source.name} is complete. Check {listing(wanted)}.")
+    if incomplete.any():
+        text = (
+            f"Left {counted(int(incomplete.sum()), 'row')} with a missing value out of the average."
+        )
+        notes.append(Note(Code.ROWS, text))
+
+    kept = np.flatnonzero(~incomplete & (weights > 0))
+    if groups.size > 1:
+        kept = kept[np.argsort(group[kept], kind="stable")]
+    if groups.size > 1 or len(kept) < rows.size:
+        rows.keep(kept)
+        weights = weights[kept]
+        group = group[kept]
+    totals = np.bincount(group, weights, groups.size)
+    starts = np.append(0, np.cumsum(np.bincount(group, minlength=groups.size)))
+    return Population(rows, weights / totals[group], starts, notes)

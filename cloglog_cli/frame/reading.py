@@ -1,0 +1,94 @@
+"""From formulas to the columns that they need, read once."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cloglog_cli.core.errors import InputError
+from cloglog_cli.core.notes import Note
+from cloglog_cli.data.dataset import Dataset
+from cloglog_cli.data.layout import folded
+from cloglog_cli.data.reader import Data, read_whole
+from cloglog_cli.data.source import ReadOptions
+from cloglog_cli.formula.expressions import Use, merged, used_as, uses_of
+from cloglog_cli.formula.syntax import CONSTANTS, Node, parse_formula, with_constants
+from cloglog_cli.formula.terms import Terms, expand
+from cloglog_cli.frame.response import response_uses
+from cloglog_cli.frame.response_learning import check_response
+from cloglog_cli.frame.row_filter import label_tests, open_rows, refuse_absent_labels
+from cloglog_cli.frame.spec import PERIOD, Spec
+
+_DOT = "."
+
+
+class FormulaColumns(NamedTuple):
+    data: Dataset
+    response: Node
+    terms: list[Terms]  # one for each formula
+    unnamed: set[str]  # the columns that only '.' brought in
+
+
+def _parsed(formulas: Sequence[str]) -> tuple[Node, list[Node]]:
+    responses, sides = zip(*map(parse_formula, formulas), strict=True)
+    if len({str(response).casefold() for response in responses}) > 1:
+        raise InputError("The formulas have different responses. Write the same one in each.")
+    check_response(responses[0])
+    for side in sides:
+        expand(side, ["a", "b"])  # a fault in a formula is reported before one in the file
+    return responses[0], list(sides)
+
+
+def _dot_columns(header: Sequence[str], taken: Sequence[str], named: Sequence[str]) -> list[str]:
+    """What '.' stands for. A column that the formula also names keeps the formula's spelling."""
+    excluded = set(map(folded, taken))
+    exact = set(header)
+    spelling = {folded(name): name for name in named if name not in exact}
+    columns = (name for name in header if name and "`" not in name)
+    return [spelling.get(folded(name), name) for name in columns if folded(name) not in excluded]
+
+
+def _refuse_outcomes_as_terms(terms: Sequence[Terms], response: Node, spec: Spec) -> None:
+    used = {folded(name) for each in terms for name in each.columns() if name != PERIOD}
+    if spec.duration and folded(spec.duration) in used:
+        raise InputError(
+            f"'{spec.duration}' is the follow-up time. In the formula, use '{PERIOD}'."
+        )
+    if any(response.bare() in each.variables() for each in terms):
+        raise InputError(f"{response} is the response. Take it out of the right-hand side.")
+
+
+def read_columns(
+    data: Data,
+    formulas: Sequence[str],
+    specs: Sequence[Spec],
+    reading: ReadOptions,
+    notes: list[Note],
+) -> FormulaColumns:
+    spec = specs[0]
+    response, sides = _parsed(formulas)
+    of_options = merged(each.column_uses() for each in specs)
+    generated = [_DOT, PERIOD] if spec.duration else [_DOT]
+    typed = [name for node in (response, *sides) for name in node.columns()]
+    wanted = [name for name in typed if name not in generated and name not in CONSTANTS]
+    source = open_rows(data, [*wanted, *of_options], reading, spec.where, notes)
+
+    response, *sides = (with_constants(node, source.header) for node in (response, *sides))
+    reserved = [*response.columns(), *of_options]
+    named = [name for side in sides for name in side.columns() if name not in generated]
+    has_dot = any(_DOT in side.columns() for side in sides)
+    dot = _dot_columns(source.header, [*reserved, *generated], named) if has_dot else []
+    terms = [expand(side, dot) for side in sides]
+    _refuse_outcomes_as_terms(terms, response, spec)
+
+    variables = [variable for each in terms for variable in each.variables()]
+    by_label = spec.event is not None
+    uses = merged([response_uses(response, by_label), of_options, *map(uses_of, variables)])
+    stored = [name for name in uses if name in reserved or name not in generated]
+    names = list(dict.fromkeys([*stored, *named]))
+    dataset = read_whole(source, names, set(used_as(Use.LABEL, uses)).intersection(names))
+    if spec.duration:
+        dataset.columns.setdefault(PERIOD, np.broadcast_to(1.0, dataset.size))
+    for test in label_tests([response, *variables]):
+        refuse_absent_labels(test, dataset.as_typed(test.column).labels)
+    return FormulaColumns(dataset, response, terms, set(dot).difference(named))

@@ -1,0 +1,228 @@
+"""--over: each scenario's columns are set in every row of a population, and the rows averaged."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from cloglog_cli.core.arrays import Floats, Ints, Mask, spans
+from cloglog_cli.core.threads import ordered_map
+from cloglog_cli.data.dataset import Column, Dataset
+from cloglog_cli.data.labels import Labels
+from cloglog_cli.formula.design import Design
+from cloglog_cli.frame.population import Population
+from cloglog_cli.inference.estimands import Estimand
+from cloglog_cli.inference.parameters import Parameters
+from cloglog_cli.inference.risks import NewRows, Risk, base_risk, new_rows
+from cloglog_cli.inference.sides import rate_rows, slope_of
+from cloglog_cli.inference.taylor import Taylor, coordinates
+from cloglog_cli.model.fitted import Fitted
+
+_CELLS_AT_ONCE = 1 << 19
+_CELLS_KEPT = 1 << 26  # of designs, between the many passes of a profile
+FEW_SEPARATED = 0.02  # up to this share of the rows, leaving out their error does little harm
+
+Kernel = Callable[[list[Taylor]], list[Taylor]]  # from each row's predictors to what is averaged
+
+
+class Piece(NamedTuple):
+    """Some rows of the population, each under one of the scenarios being evaluated."""
+
+    problem: Ints  # (rows,) sorted places among those scenarios
+    rows: Ints
+
+    @property
+    def firsts(self) -> Ints:
+        return np.flatnonzero(np.diff(self.problem, prepend=-1))
+
+    def sums(self, weights: Floats, left: Floats, right: Floats | None = None) -> Floats:
+        """For each scenario, the weighted sum of the rows, or of their outer products."""
+        if self.problem[0] == self.problem[-1]:
+            return (weights @ left if right is None else (left.T * weights) @ right)[None]
+        weighted = left * weights[:, None]
+        terms = weighted if right is None else weighted[:, :, None] * right[:, None, :]
+        return np.asarray(np.add.reduceat(terms, self.firsts))
+
+
+def pieces(
+    population: Population, group: Ints, cells_per_row: int, curved: bool
+) -> Iterator[Piece]:
+    """A large group is cut into pieces, and small ones share one."""
+    starts = population.starts[group]
+    sizes = population.starts[group + 1] - starts
+    work = sizes * cells_per_row ** (1 + curved)
+    is_large = work > _CELLS_AT_ONCE // 8
+    for large in np.flatnonzero(is_large):
+        for span in spans(sizes[large], max(_CELLS_AT_ONCE // cells_per_row, 1)):
+            rows = starts[large] + np.arange(span.start, span.stop)
+            yield Piece(np.full(len(rows), large), rows)
+    small = np.flatnonzero(~is_large & (sizes > 0))
+    breaks = np.flatnonzero(np.diff(np.cumsum(work[small]) // _CELLS_AT_ONCE)) + 1
+    for some in np.split(small, breaks) if small.size else ():
+        problem = np.repeat(some, sizes[some])
+        before = np.repeat(np.cumsum(sizes[some]) - sizes[some], sizes[some])
+        yield Piece(problem, starts[problem] + np.arange(len(problem)) - before)
+
+
+class Averaged:
+    def __init__(self, model: Fitted, population: Population, stated: Dataset, group: Ints) -> None:
+        self.group = np.maximum(group, 0)
+        self.population = population
+        self.separated = np.zeros(len(group))  # the share of rows at a limit through separation
+        self._model = model
+        self._is_empty = (group < 0) | (np.diff(population.starts)[self.group] == 0)
+        numeric = model.encoding.numeric_inputs()
+        self._stated: dict[str, Column] = {
+            name: stated.numbers(name) if name in numeric else column
+            for name, column in stated.columns.items()
+            if name not in model.groups.labels
+        }
+        self._kept: dict[tuple[str | None, int, int], list[tuple[NewRows, Floats]]] = {}
+
+    def data_of(self, piece: Piece, ids: Ints) -> tuple[Dataset, Ints]:
+        """The piece's rows with their scenarios' columns set, and their groups."""
+        scenario = ids[piece.problem]
+        columns: dict[str, Column] = {
+            name: column._replace(codes=column.codes[scenario])
+            if isinstance(column, Labels)
+            else column[scenario]
+            for name, column in self._stated.items()
+        }
+        return self.population.data.take(piece.rows).with_columns(columns), self.group[scenario]
+
+    def _designs(
+        self, piece: Piece, ids: Ints, slope: str | None, keep: bool
+    ) -> list[tuple[NewRows, Floats]]:
+        """Of the predictor and, for a slope, of its rate of change; each written out too."""
+        key = slope, int(ids[piece.problem[0]]), int(piece.rows[0])
+        is_whole = piece.problem[0] == piece.problem[-1] and len(piece.rows) > 1000
+        if is_whole and key in self._kept and self._kept[key][0][0].design.size == len(piece.rows):
+            return self._kept[key]
+        data, group = self.data_of(piece, ids)
+        found = [new_rows(self._model, data, group, every_group=True)]
+        if slope is not None:
+            found.append(rate_rows(self._model, data, found[0], slope))
+        designs = [(rows, rows.design.dense()) for rows in found]
+        if keep and is_whole and len(self._kept) * _CELLS_AT_ONCE * len(found) < _CELLS_KEPT:
+            self._kept[key] = [(rows._replace(design=_stripped(rows)), x) for rows, x in designs]
+        return designs
+
+    def _means(
+        self,
+        parameters: Parameters,
+        ids: Ints,
+        kernel: Kernel,
+        count: int,
+        slope: str | None = None,
+    ) -> list[Taylor]:
+        width, curved = self._model.width, parameters.curved
+        at_estimate = parameters.basis is not None
+
+        def sums(piece: Piece) -> tuple[Ints, list[list[Floats]]]:
+            designs = self._designs(piece, ids, slope, keep=not at_estimate)
+            at = parameters.take(piece.problem)
+            predictors, undetermined = zip(*(_values(at, *each) for each in designs), strict=True)
+            shares = self.population.shares[piece.rows]
+            at_limit = np.isinf(predictors[0])
+            matrices = [x for _, x in designs]
+            totals = [
+                _summed(piece, shares, each.fixed_where(at_limit), matrices)
+                for each in kernel(coordinates(list(predictors), curved))
+            ]
+            separated = np.add.reduceat(shares * (at_limit & undetermined[0]), piece.firsts)
+            return piece.problem[piece.firsts], [*totals, [separated]]
+
+        shapes = [(), (width,), (width, width)][: 2 + curved]
+        totals = [[np.zeros((len(ids), *shape)) for shape in shapes] for _ in range(count)]
+        separated = np.zeros(len(ids))
+        running: list[list[Floats]] = [*totals, [separated]]
+        every_piece = pieces(self.population, self.group[ids], width + 2, curved)
+        for problems, found in ordered_map(sums, every_piece):
+            for total, own in zip(running, found, strict=True):
+                for part, added in zip(total, own, strict=True):
+                    part[problems] += added
+        for value, gradient, *_ in totals:
+            value[self._is_empty[ids]] = np.nan
+            gradient[separated > FEW_SEPARATED] = np.nan
+        if at_estimate:
+            self.separated[ids] = separated
+        return [parameters.taylor(*total) for total in totals]
+
+    def _risk(self, parameters: Parameters, ids: Ints) -> Risk:
+        def kernel(predictors: list[Taylor]) -> list[Taylor]:
+            return [each.exp() for each in base_risk(self._model.spec.base_link, predictors[0])]
+
+        p, q = self._means(parameters, ids, kernel, 2)
+        return Risk(p.log(), q.log())
+
+    @cached_property
+    def _at_estimates(self) -> Risk:
+        """Every measure starts from this, so it takes only one pass."""
+        parameters = Parameters.estimated(self._model, self.group)
+        return self._risk(parameters, np.arange(len(self.group)))
+
+    def risk(self, parameters: Parameters, ids: Ints) -> Risk:
+        if parameters.basis is None:
+            return self._risk(parameters, ids)
+        return Risk(*(each.take(ids) for each in self._at_estimates))
+
+    def slope(self, name: str) -> Estimand:
+        def kernel(predictors: list[Taylor]) -> list[Taylor]:
+            return [slope_of(self._model.spec.base_link, *predictors)]
+
+        return Estimand(self.group, lambda at, ids: self._means(at, ids, kernel, 1, name)[0])
+
+    def predictor(self) -> Estimand:
+        """That of the average row. With any control row, it is at the controls' limit."""
+        ids, width = np.arange(len(self.group)), self._model.width
+
+        def sums(piece: Piece) -> tuple[Ints, Floats]:
+            ((rows, x),) = self._designs(piece, ids, None, keep=False)
+            design, shares = rows.design, self.population.shares[piece.rows]
+            controls = np.zeros(design.size) if design.controls is None else design.controls
+            offset = np.zeros(design.size) if design.offset is None else design.offset
+            others = piece.sums(shares, np.column_stack([offset, controls, rows.missing]))
+            found = [piece.sums(shares, x), piece.sums(shares * controls, x), others]
+            return piece.problem[piece.firsts], np.hstack(found)
+
+        totals = np.zeros((len(ids), 2 * width + 3))
+        every_piece = pieces(self.population, self.group, width + 2, curved=False)
+        for problems, found in ordered_map(sums, every_piece):
+            totals[problems] += found
+        offset, controls, missing = totals[:, -3:].T
+        rows = np.where(controls[:, None] > 0, totals[:, width:-3], totals[:, :width])
+        design = Design.of_rows(rows, offset)._replace(controls=controls > 0)
+        return Estimand.linear(NewRows(design, self.group, (missing > 0) | self._is_empty))
+
+
+def _stripped(rows: NewRows) -> Design:
+    """Its written-out form is kept instead."""
+    return rows.design._replace(slots=[])
+
+
+def _values(parameters: Parameters, rows: NewRows, x: Floats) -> tuple[Floats, Mask]:
+    """Each row's predictor, and whether the data leave it undetermined."""
+    owner, width = parameters.owner, x.shape[1]
+    if owner[0] == owner[-1] and (owner == owner[0]).all():
+        eta = x @ parameters.point[owner[0], :width]
+    else:
+        eta = np.einsum("ij,ij->i", x, parameters.point[owner, :width])
+    undetermined = np.zeros(len(eta), bool)
+    undetermined[parameters.complete(rows.design, eta)] = True
+    eta[rows.missing] = np.nan
+    return eta, undetermined
+
+
+def _summed(piece: Piece, shares: Floats, term: Taylor, designs: Sequence[Floats]) -> list[Floats]:
+    """A term's weighted sum and its derivatives, from those in each row's predictors."""
+    value = np.add.reduceat(shares * term.value, piece.firsts)
+    gradient = sum(piece.sums(shares * term.gradient[:, at], x) for at, x in enumerate(designs))
+    if term.hessian is None:
+        return [value, np.asarray(gradient)]
+    hessian = sum(
+        piece.sums(shares * term.hessian[:, one, other], left, right)
+        for one, left in enumerate(designs)
+        for other, right in enumerate(designs)
+    )
+    return [value, np.asarray(gradient), np.asarray(hessian)]

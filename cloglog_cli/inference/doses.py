@@ -1,0 +1,137 @@
+"""Effective doses, and their ratios.
+
+The predictor is A + B·t in the dose's term t, whatever else t is multiplied by. So the t at which
+it reaches a target is a ratio of two linear estimands, which is carried back to the dose's units.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cloglog_cli.core.arrays import Floats, Ints, Mask
+from cloglog_cli.core.errors import InputError, listing
+from cloglog_cli.formula.variables import Factor, Numeric
+from cloglog_cli.inference.dose_scale import DoseScale
+from cloglog_cli.inference.estimands import Estimand, Ratio
+from cloglog_cli.inference.intervals import Interval
+from cloglog_cli.inference.limits import WaldLimits
+from cloglog_cli.inference.measures import DOSE_RATIO, EFFECTIVE_DOSE
+from cloglog_cli.inference.parameters import Parameters
+from cloglog_cli.inference.questions import Answer, moved_with, refuse_unset
+from cloglog_cli.inference.risks import NewRows, new_rows
+from cloglog_cli.inference.scenarios import Scenarios, Settings
+from cloglog_cli.inference.taylor import Taylor
+from cloglog_cli.model.fitted import Fitted
+
+
+class Doses(NamedTuple):
+    answer: Answer
+    name: str
+    probability: Floats  # (scenarios,)
+    unbounded: Mask  # the slope does not differ from zero at this level
+
+
+def dose_variable(model: Fitted, name: str) -> Numeric:
+    variables = [each for each in model.encoding.variables.values() if name in each.node.columns()]
+    if any(isinstance(each, Factor) for each in variables):
+        raise InputError(
+            f"'{name}' is a factor in this model. An effective dose needs it as a number, as in "
+            f"log10({name})."
+        )
+    variable = variables[0]
+    if len(variables) > 1 or variable.width > 1:
+        raise InputError(
+            f"'{name}' enters through several terms ({listing(str(v.node) for v in variables)}), "
+            "so the curve need not be monotone. Fit one term in it, or read the dose from predict "
+            f"--at {name}=FROM:TO:COUNT."
+        )
+    assert isinstance(variable, Numeric)
+    return variable
+
+
+class _Line:
+    """The line A + B·t of one side's scenarios, and where it meets each target."""
+
+    def __init__(
+        self, scenarios: Scenarios, settings: Settings, group: Ints, name: str, target: Floats
+    ) -> None:
+        model, data = scenarios.model, scenarios.dataset(settings)
+        variable = dose_variable(model, name)
+        self.at_zero, at_one = (
+            new_rows(
+                model,
+                data,
+                group,
+                scenarios.every_group,
+                scenarios.unset,
+                given={variable.node: [np.full(data.size, term)]},
+            )
+            for term in (0.0, 1.0)
+        )
+        design = self.at_zero.design
+        constant = self.at_zero._replace(
+            design=design._replace(slots=[], offset=target, controls=None)
+        )
+        if design.offset is None:
+            self.at_zero = self.at_zero._replace(design=design._replace(offset=np.zeros(data.size)))
+        self.slope = at_one.minus(self.at_zero._replace(design=design))
+        self.crossing = Ratio(constant.minus(self.at_zero), self.slope)
+        self.scale = DoseScale(model, variable, name, data, self.at_zero.group)
+
+    def log_dose(self) -> Estimand:
+        crossing = self.crossing.estimand()
+
+        def function(parameters: Parameters, ids: Ints) -> Taylor:
+            return self.scale.take(ids).log_dose(crossing.function(parameters, ids))
+
+        return Estimand(crossing.group, function)
+
+
+def effective_doses(
+    limits: WaldLimits, scenarios: Scenarios, name: str, probabilities: Floats
+) -> Doses:
+    """Of each scenario at each base probability; or, in a comparison, the ratio of two."""
+    model = scenarios.model
+    if model.spec.distribution.counts:
+        raise InputError("--dose finds the dose for a probability, so it needs a binomial family.")
+    if name in scenarios.second:
+        raise InputError(f"--dose {name} is what is solved for. Leave it out of --at and --versus.")
+    scenarios = scenarios.repeated(len(probabilities))
+    shares = np.resize(probabilities, scenarios.size)
+    target = model.spec.base_link.quantile(np.log(shares), np.log1p(-shares))
+    unset = [each for each in scenarios.unset if each != name]
+    moved = moved_with(model, [name, *scenarios.versus])
+    refuse_unset([each for each in unset if each in moved or not scenarios.versus])
+    first = _Line(scenarios, scenarios.first, scenarios.group, name, target)
+    if not scenarios.versus:
+        interval, unbounded = _effective_dose(limits, first)
+        return Doses(Answer(scenarios, {EFFECTIVE_DOSE: interval}), name, shares, unbounded)
+    second = _Line(scenarios, scenarios.second, scenarios.versus_group, name, target)
+    is_parallel = first.scale.is_logarithmic and _are_alike(first.slope, second.slope)
+    refuse_unset([] if is_parallel else unset)  # parallel lines are one distance apart throughout
+    interval = limits.of_difference(first.log_dose(), second.log_dose()).mapped(np.exp)
+    unbounded = _may_be_zero(limits, first.slope) | _may_be_zero(limits, second.slope)
+    interval.low[unbounded], interval.high[unbounded] = 0.0, np.inf
+    return Doses(Answer(scenarios, {DOSE_RATIO: interval}), name, shares, unbounded)
+
+
+def _effective_dose(limits: WaldLimits, line: _Line) -> tuple[Interval, Mask]:
+    term = limits.of_ratio(line.crossing)
+    interval = term.mapped(line.scale.dose)._replace(estimate=line.scale.exact_dose(term.estimate))
+    beyond = interval.low == interval.high  # the whole interval is past the end of the dose's range
+    interval.low[beyond] = interval.high[beyond] = np.nan
+    return interval, np.isinf(term.low) & np.isinf(term.high) & interval.has_limits
+
+
+def _are_alike(one: NewRows, other: NewRows) -> bool:
+    offsets = [0.0 if rows.design.offset is None else rows.design.offset for rows in (one, other)]
+    return (
+        np.array_equal(one.group, other.group)
+        and np.array_equal(offsets[0], offsets[1])
+        and np.array_equal(one.design.dense(), other.design.dense())
+    )
+
+
+def _may_be_zero(limits: WaldLimits, rows: NewRows) -> Mask:
+    interval = limits.of(Estimand.linear(rows))
+    return np.asarray((interval.low <= 0) & (interval.high >= 0))

@@ -1,0 +1,95 @@
+"""A live fit: a model together with the rows that it was fitted to."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cloglog_cli.core.arrays import Ints, Mask
+from cloglog_cli.core.errors import InputError
+from cloglog_cli.formula.design import Design
+from cloglog_cli.formula.encoding import Encoding
+from cloglog_cli.frame.digests import digests_of
+from cloglog_cli.frame.model_frame import ModelFrame
+from cloglog_cli.frame.schema import learn_schema
+from cloglog_cli.frame.spec import Spec
+from cloglog_cli.inference.estimation import Problem, fit_groups
+from cloglog_cli.links import adjustments
+from cloglog_cli.model.estimates import Estimates
+from cloglog_cli.model.fitted import Fitted
+
+_UNMOVED = 1e-9  # relative to the coefficient that a direction moves most
+
+
+@dataclass(frozen=True, eq=False)
+class FittedRows:
+    frame: ModelFrame
+    controls: Mask  # (rows,) at the curve's limit, as a dose of zero is under log(dose)
+    impossible_control: Ints  # (groups,) the first whose outcome cannot happen there, or -1
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    model: Fitted
+    rows: FittedRows | None = None  # absent for a saved model or an equation
+
+    @property
+    def frame(self) -> ModelFrame | None:
+        return None if self.rows is None else self.rows.frame
+
+    def with_digests(self) -> Fitted:
+        """The model as it is saved. They take a pass over the rows, so they wait till needed."""
+        model = self.model
+        if self.rows is None or model.digests:
+            return model
+        return replace(
+            model, digests=digests_of(self.rows.frame, model.encoding.uses, model.spec.by)
+        )
+
+
+def fit_frame(
+    frame: ModelFrame, formula: str, encoding: Encoding, design: Design, spec: Spec, complete: bool
+) -> Fit:
+    """Unless `complete`, it skips what only a table of the fit needs."""
+    data, groups = frame.data, frame.groups.size
+    clusters = data.labels(spec.cluster) if spec.cluster else None
+    if clusters and np.count_nonzero(clusters.counts()) < 2:
+        raise InputError(f"--cluster {spec.cluster} has one value. It needs two or more clusters.")
+    problem = Problem(
+        design=design,
+        response=frame.response,
+        adjustments=adjustments.on_rows(spec.adjustments, data.numbers, data.place),
+        group=frame.group,
+        hidden=~encoding.names(groups).astype(bool),
+        intercept=encoding.terms.intercept,
+        clusters=clusters.codes if clusters else None,
+    )
+    estimation = fit_groups(problem, spec, with_null=complete)
+    estimates = estimation.estimates
+    estimates.rows_dropped[:] = frame.dropped
+    _blank_without_reference(estimates, encoding)
+    controls = design.at_limit()
+    model = Fitted(
+        spec=spec,
+        formula=formula.strip(),
+        encoding=encoding,
+        schema=learn_schema(frame, encoding, controls),
+        groups=frame.groups,
+        estimates=estimates,
+    )
+    return Fit(model, FittedRows(frame, controls, estimation.impossible_control))
+
+
+def _blank_without_reference(estimates: Estimates, encoding: Encoding) -> None:
+    """Where a group has no row at the chosen reference, nothing can be measured from it.
+
+    The fit has made one level give way, and measured from that. Its predictions stand, but every
+    coefficient that depends on which level it was is left empty.
+    """
+    lacking = [factor.levels.lacks_reference for factor in encoding.contrasted_factors()]
+    for group in np.flatnonzero(np.logical_or.reduce(lacking)).tolist() if lacking else ():
+        if (free := estimates.undetermined.get(group)) is not None:
+            flat = np.abs(free.directions[:, ~free.cone.facets.any(axis=0)])
+            columns = np.flatnonzero((flat > _UNMOVED * flat.max(axis=0, initial=0)).any(axis=1))
+            estimates.collinear[group, columns] = True
+            for figures in (estimates.estimate, estimates.profile_low, estimates.profile_high):
+                figures[group, columns] = np.nan

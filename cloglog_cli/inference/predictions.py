@@ -1,0 +1,174 @@
+"""The figures that `predict` adds to a batch of rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cloglog_cli.core.arrays import Floats, Ints, Mask, dot
+from cloglog_cli.data.dataset import Dataset
+from cloglog_cli.frame.periods import checked_periods
+from cloglog_cli.frame.response import ResponseSchema
+from cloglog_cli.frame.spec import PERIOD
+from cloglog_cli.inference.estimands import Estimand
+from cloglog_cli.inference.intervals import Interval
+from cloglog_cli.inference.limits import WaldLimits
+from cloglog_cli.inference.parameters import Parameters
+from cloglog_cli.inference.risks import (
+    NewRows,
+    fitted_curve,
+    known_curve,
+    new_rows,
+    observed_risk,
+    within_link,
+)
+from cloglog_cli.inference.survival import cumulative_hazard
+from cloglog_cli.inference.taylor import Taylor
+from cloglog_cli.links.curve import Curve
+from cloglog_cli.links.families import combine
+from cloglog_cli.model.fitted import Fitted
+
+_FULL_LEVERAGE = 1 - 1e-9  # the fit passes through such a row, so its influence is undefined
+
+
+class Residuals(NamedTuple):
+    deviance: Floats
+    pearson: Floats
+    leverage: Floats
+    cooks_distance: Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class Predictions:
+    """Each is (rows,)."""
+
+    predictor: Floats
+    predictor_error: Floats
+    cumhaz: Floats
+    outcome: Interval  # the probability after any adjustments, or the mean count
+    base: Interval | None  # the probability before them
+    survival: Interval | None
+    residuals: Residuals | None
+    missing: Mask  # an input is missing, or outside a function's range
+    beyond_link: Mask
+    undetermined: Mask
+    separated: Mask
+
+    @classmethod
+    def joined(cls, pieces: Sequence["Predictions"]) -> "Predictions":
+        def join(parts: list[Any]) -> Any:
+            if isinstance(parts[0], tuple):
+                return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
+            return None if parts[0] is None else np.concatenate(parts)
+
+        if len(pieces) == 1:
+            return pieces[0]
+        return cls(
+            **{name: join([vars(each)[name] for each in pieces]) for name in vars(pieces[0])}
+        )
+
+
+def _through(curve: Curve, eta: Interval) -> Interval:
+    """Limits on the predictor, carried through the curve."""
+    inside = within_link(curve.link, eta.estimate)
+    if curve.link.bounded:
+        low, high = (np.where(np.isnan(inside), np.nan, end) for end in (eta.low, eta.high))
+        eta = eta._replace(estimate=inside, low=low, high=high)
+    estimate, *ends = (np.exp(curve.tails(each).event.log) for each in eta[:3])
+    low, high = ends if curve.link.rises else ends[::-1]
+    return eta._replace(estimate=estimate, low=low, high=high)
+
+
+def _movable(eta: Taylor) -> Taylor:
+    return eta.fixed_where(np.isinf(eta.value))
+
+
+def observed_interval(limits: WaldLimits, data: Dataset, rows: NewRows, eta: Interval) -> Interval:
+    """The probability after the adjustments. An estimated asymptote adds its own error."""
+    model = limits.model
+    if not model.spec.estimated:
+        return _through(known_curve(model, data), eta)
+
+    def probability(parameters: Parameters, ids: Ints) -> Taylor:
+        predictor = _movable(rows.take(ids).predictor(parameters))
+        curve = known_curve(model, data.take(ids))
+        return observed_risk(model, curve, parameters, predictor).log_p.exp()
+
+    return limits.of(Estimand(rows.group, probability, bounds=(0.0, 1.0)))
+
+
+def _survival(limits: WaldLimits, data: Dataset, rows: NewRows) -> Interval:
+    """Limits are found for log(-log S), so that they stay between 0 and 1."""
+    last = checked_periods(data, PERIOD)
+    is_known = ~rows.missing & ~np.isnan(last)
+    last = np.where(is_known, last, 0)
+
+    def log_cumhaz(parameters: Parameters, ids: Ints) -> Taylor:
+        own = data.take(ids), rows.group[ids], last[ids]
+        cumhaz = cumulative_hazard(limits.model, *own, parameters)
+        cumhaz.value[~is_known[ids]] = np.nan
+        return cumhaz.log()
+
+    return limits.of(Estimand(rows.group, log_cumhaz)).mapped(lambda log: np.exp(-np.exp(log)))
+
+
+def residuals_of(
+    model: Fitted, response: ResponseSchema, data: Dataset, rows: NewRows
+) -> Residuals:
+    """Leverage is the diagonal of the hat matrix under the expected information."""
+    estimates, family = model.estimates, model.spec.distribution
+    events, trials, _ = response.read(data)
+    parameters = Parameters.estimated(model, rows.group, estimates.leverage_root)
+    eta = _movable(rows.predictor(parameters))
+    known = known_curve(model, data)
+    inside = within_link(known.link, eta.value)
+    tails = fitted_curve(model, known, rows.group).tails(inside)
+    unknown = np.where(np.isnan(events) | np.isnan(inside), np.nan, 0.0)
+    fitted = combine(events, tails.event.log, family.others(events, trials), tails.non_event.log)
+    deviance = np.sqrt(np.maximum(2 * (family.saturated(events, trials) - fitted), 0))
+    pearson = family.pearson_residuals(events, trials, tails) + unknown
+    log_p, log_q = observed_risk(model, known, parameters, eta)
+    is_certain = np.isinf(log_p.value + log_q.value)
+    leverage = (
+        trials * np.where(is_certain, 0.0, 0.0 - dot(log_p.gradient, log_q.gradient)) + unknown
+    )
+    scale = (estimates.dispersion * estimates.parameters)[rows.group]
+    influence = pearson**2 * leverage / (1 - leverage) ** 2 / scale
+    return Residuals(
+        np.sign(pearson) * deviance,
+        pearson,
+        leverage,
+        np.where(leverage < _FULL_LEVERAGE, influence, np.nan),
+    )
+
+
+def predict_rows(
+    limits: WaldLimits,
+    data: Dataset,
+    *,
+    every_group: bool = False,
+    survival: bool = False,
+    residuals: bool = False,
+) -> Predictions:
+    model = limits.model
+    link, estimates = model.spec.base_link, model.estimates
+    rows = new_rows(model, data, model.groups.of_rows(data), every_group)
+    eta, error = limits.of_predictor(rows)
+    inside = within_link(link, eta.estimate)
+    outcome = observed_interval(limits, data, rows, eta)
+    response = model.schema.response if residuals else None
+    is_separated = np.isinf(eta.estimate) & ~rows.design.at_limit()
+    return Predictions(
+        predictor=eta.estimate,
+        predictor_error=error,
+        cumhaz=0.0 - link.tails(inside).non_event.log,
+        outcome=outcome,
+        base=_through(Curve(link, {}), eta) if model.spec.adjustments else None,
+        survival=_survival(limits, data, rows) if survival else None,
+        residuals=None if response is None else residuals_of(model, response, data, rows),
+        missing=rows.missing | np.isnan(outcome.estimate) & ~np.isnan(inside),
+        beyond_link=np.isnan(inside) & ~np.isnan(eta.estimate),
+        undetermined=np.isnan(eta.estimate) & ~rows.missing & ~estimates.failed[rows.group],
+        separated=is_separated & bool(estimates.undetermined),
+    )

@@ -1,0 +1,92 @@
+"""One side of a question, as a source of estimands: here a row for each scenario."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from cloglog_cli.core.arrays import Ints
+from cloglog_cli.data.dataset import Dataset
+from cloglog_cli.formula.assembly import assemble, evaluate_variables
+from cloglog_cli.inference.estimands import Estimand
+from cloglog_cli.inference.parameters import Parameters
+from cloglog_cli.inference.risks import NewRows, Risk, base_risk, density, new_rows
+from cloglog_cli.inference.taylor import Taylor
+from cloglog_cli.links.registry import Link
+from cloglog_cli.model.fitted import Fitted
+
+COMPLEX_STEP = 1e-60
+_VERTICAL = 1e50  # a complex step gives a rate this large only where the true one is infinite
+
+
+class Side(Protocol):
+    group: Ints
+
+    def predictor(self) -> Estimand: ...
+
+    def risk(self, parameters: Parameters, ids: Ints) -> Risk: ...
+
+    def slope(self, name: str) -> Estimand:
+        """dp/dx, for the column x."""
+
+
+def of_risk(
+    side: Side, function: Callable[[Risk], Taylor], bounds: tuple[float, float] = (-np.inf, np.inf)
+) -> Estimand:
+    return Estimand(side.group, lambda *where: function(side.risk(*where)), bounds=bounds)
+
+
+def rate_rows(
+    model: Fitted, data: Dataset, rows: NewRows, name: str, unset: tuple[str, ...] = ()
+) -> NewRows:
+    """Rows whose predictor is dη/dx. A complex step (Squire and Trapp, 1998) is exact."""
+    stepped = data.with_columns({name: data.numbers(name) + 1j * COMPLEX_STEP})
+    values = evaluate_variables(model.encoding, stepped, rows.group, strict=False, unset=unset)
+    design = assemble(model.encoding, values, data.size)
+    offset = None if design.offset is None else design.offset.imag / COMPLEX_STEP
+    rates = design.with_values(lambda values: values.imag / COMPLEX_STEP)
+    return rows._replace(design=rates._replace(offset=offset))
+
+
+def slope_of(link: Link, eta: Taylor, rate: Taylor) -> Taylor:
+    """At a limit the curve is flat, unless the predictor is moving infinitely fast too."""
+    slope = density(link, eta) * rate
+    slope.value[np.isinf(eta.value) & ~(np.abs(rate.value) < _VERTICAL)] = np.nan
+    return slope
+
+
+class AtScenarios:
+    def __init__(
+        self,
+        model: Fitted,
+        data: Dataset,
+        group: Ints,
+        every_group: bool = False,
+        unset: tuple[str, ...] = (),
+    ) -> None:
+        """Terms in `unset` columns are left out, so only estimands that cancel them are valid."""
+        self.data = data
+        self.rows = new_rows(model, data, group, every_group, unset)
+        self.group = self.rows.group
+        self._model = model
+        self._unset = unset
+
+    def predictor(self) -> Estimand:
+        return Estimand.linear(self.rows)
+
+    def risk(self, parameters: Parameters, ids: Ints) -> Risk:
+        return base_risk(self._model.spec.base_link, self.rows.take(ids).predictor(parameters))
+
+    def slope(self, name: str) -> Estimand:
+        link = self._model.spec.base_link
+        rates = rate_rows(self._model, self.data, self.rows, name, self._unset)
+        if self._unset:  # only the identity link allows that, and p is then the predictor
+            return Estimand.linear(rates)
+
+        def function(parameters: Parameters, ids: Ints) -> Taylor:
+            eta, rate = (rows.take(ids).predictor(parameters) for rows in (self.rows, rates))
+            slope = slope_of(link, eta, rate)
+            slope.gradient[np.isinf(eta.value)] = np.nan  # its lack of error would mislead
+            return slope
+
+        return Estimand(self.group, function)

@@ -1,0 +1,152 @@
+"""Why a figure of `interpret` is empty, one-sided, unbounded or far from the data."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from cloglog_cli.core.arrays import Ints, Mask
+from cloglog_cli.core.errors import listing
+from cloglog_cli.core.notes import Code, Note
+from cloglog_cli.inference.averages import FEW_SEPARATED
+from cloglog_cli.inference.coefficient_effects import CoefficientEffects, sets_baseline
+from cloglog_cli.inference.doses import Doses
+from cloglog_cli.inference.intervals import Method
+from cloglog_cli.inference.questions import Answer
+from cloglog_cli.inference.scenarios import Scenarios
+from cloglog_cli.model.fitted import Fitted
+
+_NOT_REPEATED = (Code.CONTROLS, Code.FAILURE, Code.NO_LIMITS)
+
+
+def repeated_notes(model: Fitted, group: Ints) -> Iterable[Note]:
+    """The fit's own notes that bear on the figures of these groups."""
+    asked = set(np.unique(group).tolist())
+    notes = (note for note in model.notes if note.code not in _NOT_REPEATED)
+    return (note for note in notes if not note.groups or not asked.isdisjoint(note.groups))
+
+
+def _about(model: Fitted, group: Ints, code: Code, rows: Mask, text: str) -> list[Note]:
+    """One note for the fitted groups that have any of these rows."""
+    affected = np.bincount(group[rows], minlength=model.groups.size) > 0
+    return model.groups.note(code, affected & ~model.estimates.failed, text)
+
+
+def scenario_notes(scenarios: Scenarios) -> list[Note]:
+    notes = _about(
+        scenarios.model,
+        scenarios.group,
+        Code.EMPTY,
+        scenarios.versus_group < 0,
+        "There is no group to compare with, so the row is empty.",
+    )
+    if scenarios.ignored:
+        text = (
+            "This measure is on the base probability, before any adjustment, so it does not use "
+            f"{listing(scenarios.ignored)}."
+        )
+        notes.append(Note(Code.UNUSED, text))
+    return notes
+
+
+def coefficient_notes(model: Fitted, found: CoefficientEffects, level: float) -> list[Note]:
+    notes = []
+    baselines = [block for block in model.encoding.blocks if block.parts and sets_baseline(block)]
+    if baselines or not found.effects:
+        example = next(iter(model.encoding.uses), "COLUMN")
+        text = (
+            "Coefficients that set a baseline are not effects, so they are left out. For the "
+            f"probability there, use --at {example}=VALUE."
+        )
+        notes.append(Note(Code.METHOD, text))
+    if not model.is_equation:
+        notes += _about(
+            model,
+            found.group,
+            Code.NO_LIMITS,
+            ~found.interval.has_limits & ~np.isnan(found.interval.estimate),
+            "Some terms are separated or on a constraint, and have no Wald limits: for limits, "
+            f"fit again with profile intervals at --level {level:g}.",
+        )
+    return notes
+
+
+def answer_notes(answer: Answer, level: float) -> list[Note]:
+    scenarios = answer.scenarios
+    model, intervals = scenarios.model, list(answer.measures.values())
+
+    def about(code: Code, rows: Mask, text: str) -> list[Note]:
+        return _about(model, scenarios.group, code, rows & (scenarios.versus_group >= 0), text)
+
+    is_separated = np.isin(scenarios.group, list(model.estimates.undetermined))
+    is_known = ~np.isnan([each.estimate for each in intervals])
+    is_bounded = np.any([each.method == Method.EXACT for each in intervals], axis=0)
+    no_limits = (is_known & ~np.array([each.has_limits for each in intervals])).any(axis=0)
+    is_beyond = is_known.any(axis=0) & model.spec.base_link.bounded & ~is_separated
+    is_empty = ~is_known.all(axis=0) & ~is_bounded
+    shares = np.zeros(scenarios.size) if answer.separated is None else answer.separated
+    is_delta = np.any([each.method == Method.DELTA for each in intervals], axis=0)
+    return [
+        *about(
+            Code.METHOD,
+            is_bounded,
+            f"The estimate is at the end of its range, so its limit is a one-sided "
+            f"{100 * level:g}% bound, where the likelihood falls to {1 - level:.3g} of its peak. "
+            "That is more cautious than the fit's profile limit.",
+        ),
+        *about(
+            Code.NO_LIMITS,
+            is_separated & no_limits & ~is_bounded,
+            "The fit is separated there, so some measures have no limits. See its profile limits "
+            "(one-sided bounds need the fit's --level), or fit with --firth.",
+        ),
+        *about(
+            Code.METHOD,
+            (shares > 0) & (shares <= FEW_SEPARATED) & is_delta,
+            "A few rows are at a probability of 0 or 1 through separation. The limits leave out "
+            "their error.",
+        ),
+        *about(
+            Code.EMPTY,
+            is_empty & is_beyond,
+            f"The {model.spec.link} link gives a value outside its range at a scenario, so the "
+            "measures that need it are empty.",
+        ),
+        *about(
+            Code.EMPTY,
+            is_empty & ~is_beyond,
+            "Some measures are empty: the data do not determine them (separation, collinearity or "
+            "a level that a group lacks), or a term is undefined at the scenario.",
+        ),
+    ]
+
+
+def dose_notes(doses: Doses) -> list[Note]:
+    scenarios = doses.answer.scenarios
+    model, group = scenarios.model, scenarios.group
+    (interval,) = doses.answer.measures.values()
+    notes = _about(
+        model,
+        group,
+        Code.NO_LIMITS,
+        doses.unbounded,
+        f"The limits are unbounded: the slope in {doses.name} does not differ from zero at this "
+        "level.",
+    )
+    if (tested := model.schema.tested(doses.name)) is not None and not scenarios.versus:
+        low, high = tested[group].T
+        span = "" if model.spec.by else f" ({low[0]:g} to {high[0]:g})"
+        notes += _about(
+            model,
+            group,
+            Code.EXTRAPOLATION,
+            (interval.estimate < low) | (interval.estimate > high),
+            f"An effective dose lies outside the doses tested{span}, so it is an extrapolation.",
+        )
+    return notes + _about(
+        model,
+        group,
+        Code.EMPTY,
+        np.isnan(interval.estimate) & (scenarios.versus_group >= 0),
+        "Where a row is empty, the curve is flat, does not cross that probability, or is "
+        "infinitely steep (separated; --firth gives a finite slope).",
+    )

@@ -1,0 +1,195 @@
+"""What a reader must know about a fit before trusting its table. Each note covers all groups."""
+
+import numpy as np
+
+from cloglog_cli.core.arrays import Mask
+from cloglog_cli.core.errors import listing
+from cloglog_cli.core.notes import Code, Note
+from cloglog_cli.inference.comparison import is_overdispersed
+from cloglog_cli.inference.fit import FittedRows
+from cloglog_cli.links.adjustments import POWERS
+from cloglog_cli.model.estimates import SEPARATED
+from cloglog_cli.model.fitted import Fitted
+from cloglog_cli.report.failure_notes import failure_notes
+from cloglog_cli.report.number_formats import brief
+from cloglog_cli.report.row_notes import row_notes
+
+_BOUNDS_LISTED = 5
+
+
+def fit_notes(model: Fitted, rows: FittedRows) -> list[Note]:
+    notes = [
+        *row_notes(model, rows),
+        *failure_notes(model, rows),
+        *_separation(model),
+        *_missing_figures(model),
+        *_dispersion(model),
+    ]
+    return list(dict.fromkeys(notes))
+
+
+def _about_terms(model: Fitted, code: Code, cells: Mask, text: str) -> list[Note]:
+    """`cells` is (groups, parameters), and their names take the place of {} in the text."""
+    if not cells.any():
+        return []
+    terms = model.terms()
+    cells = cells & terms.astype(bool) & ~model.estimates.failed[:, None]
+    names = listing(dict.fromkeys(terms[cells].tolist()))
+    return model.groups.note(code, cells.any(axis=1), text.replace("{}", names, 1))
+
+
+def _one_outcome_notes(model: Fitted) -> list[Note]:
+    """With only an intercept, separation just means that nothing, or everything, responded."""
+    spec, estimates = model.spec, model.estimates
+    is_pooled = "pool_size" in spec.adjustments
+    subject = "prevalence" if is_pooled else "mean" if spec.distribution.counts else "probability"
+    causes = (
+        ["no positive pools", "only positive pools"] if is_pooled else ["no events", "only events"]
+    )
+    if spec.adjustments.keys() - POWERS:
+        causes = [
+            f"{side} than the adjustments allow for"
+            for side in ("no more events", "no fewer events")
+        ]
+    rising = estimates.estimate[:, 0] * (1 if spec.base_link.rises else -1)
+    notes = []
+    for end, cause, side in zip((-np.inf, np.inf), causes, ("below", "above"), strict=True):
+        groups = rising == end
+        shown = np.flatnonzero(groups)[:_BOUNDS_LISTED].tolist()
+        bounds = np.array([next(iter(estimates.undetermined[at].bounds), np.nan) for at in shown])
+        text = f"There are {cause}, so the {subject} is estimated as {int(end > 0)}."
+        if shown and np.isfinite(bounds).all() and not model.encoding.terms.offsets:
+            figures = list(map(brief, np.exp(spec.base_link.tails(bounds).event.log)))
+            rest = "; 'interpret' gives the others" * int(groups.sum() > len(shown))
+            text += (
+                f" With {100 * spec.level:g}% confidence it is {side} {listing(figures)} "
+                f"(one-sided{rest})."
+            )
+        elif model.encoding.terms.offsets:
+            text += " 'interpret --at' gives its one-sided bound."
+        notes += model.groups.note(Code.SEPARATION, groups, text)
+    return notes
+
+
+def _separation(model: Fitted) -> list[Note]:
+    estimates, spec, terms = model.estimates, model.spec, model.encoding.terms
+    if terms.intercept and not terms.terms:
+        return _one_outcome_notes(model)
+    remedy = "; --firth gives finite estimates"
+    cause = "The data are separated"
+    if "pool_size" in spec.adjustments:  # the penalty would raise the bias of a pooled prevalence
+        cause += " (some rows have no positive pools, or only positive ones)"
+        remedy = ", and 'interpret --at' gives the bound on a prevalence"
+    elif spec.estimated:
+        remedy += " once the asymptotes are given as numbers"
+    elif spec.base_link.bounded:
+        remedy += " under a link without edges, such as logit"
+    if spec.adjustments.keys() - POWERS:
+        cause += " (some observed rates are at or beyond the range that the adjustments allow)"
+    separated = (estimates.status == SEPARATED)[:, None] & ~estimates.collinear
+    return [
+        *_about_terms(
+            model,
+            Code.SEPARATION,
+            separated & ~np.isfinite(estimates.estimate),
+            f"{cause}: the likelihood peaks at infinity in {{}}. "
+            f"Profile limits still bound the other side{remedy}.",
+        ),
+        *_about_terms(
+            model,
+            Code.SEPARATION,
+            separated & np.isnan(estimates.estimate),
+            "Not even the sign of {} is determined.",
+        ),
+    ]
+
+
+def _missing_figures(model: Fitted) -> list[Note]:
+    estimates, spec = model.estimates, model.spec
+    is_asymptote = np.arange(estimates.point.shape[1]) >= model.width
+    explained = np.zeros(model.groups.size, bool)  # by the note on a missing reference
+    for factor in model.encoding.contrasted_factors():
+        explained |= factor.levels.lacks_reference
+    no_error = np.isnan(estimates.root).any(axis=2) & np.isfinite(estimates.estimate)
+    no_df = estimates.quasi & (estimates.df_residual == 0)
+    lost = np.isnan(estimates.profile_low) | np.isnan(estimates.profile_high)
+    edge = f"the edge of the {spec.link} link" if spec.base_link.bounded else "a slope of zero"
+    return [
+        *_about_terms(
+            model,
+            Code.COLLINEARITY,
+            estimates.collinear & ~is_asymptote & ~explained[:, None],
+            "No estimate for {}: constant, empty or collinear with earlier terms.",
+        ),
+        *_about_terms(
+            model,
+            Code.COLLINEARITY,
+            estimates.collinear & is_asymptote,
+            "No estimate for {}: the data cannot tell it apart from the curve, so it is collinear "
+            "with the other terms. Add control rows or doses, or give it as a number.",
+        ),
+        *_about_terms(
+            model,
+            Code.BOUNDARY,
+            estimates.at_bound,
+            "The maximum has {} on its bound. The other standard errors treat it as known; the "
+            "profile limits do not.",
+        ),
+        *model.groups.note(
+            Code.BOUNDARY,
+            estimates.on_edge,
+            f"The maximum lies on {edge}, where Wald figures do not hold. Use the profile limits.",
+        ),
+        *model.groups.note(
+            Code.COVARIANCE,
+            no_df,
+            "No degrees of freedom are left for the dispersion, so there are no errors or limits.",
+        ),
+        *_about_terms(
+            model,
+            Code.COVARIANCE,
+            no_error & ~(estimates.on_edge | no_df)[:, None],
+            "No standard error for {}: there is too little information at the maximum.",
+        ),
+        *_about_terms(
+            model,
+            Code.NO_LIMITS,
+            lost & ~estimates.collinear & ~no_df[:, None] & spec.wants_profile,
+            "A profile limit of {} was not found.",
+        ),
+    ]
+
+
+def _dispersion(model: Fitted) -> list[Note]:
+    estimates, spec, note = model.estimates, model.spec, model.groups.note
+    pearson, df = estimates.pearson[0], estimates.df_residual[0]
+    figures = "" if spec.by else f" (Pearson χ² = {brief(pearson)} on {df:,} df)"
+    if not spec.heterogeneity:
+        return note(
+            Code.OVERDISPERSION,
+            is_overdispersed(model),
+            f"The data are overdispersed, or the model fits badly{figures}, so errors, limits and "
+            f"tests claim too much. Consider --family quasi{spec.family}.",
+        )
+    factor = "" if spec.by else f" of {brief(estimates.dispersion[0], 3)}"
+    below = f"below {spec.heterogeneity:g}{figures}"
+    is_plain = ~estimates.failed & ~estimates.quasi
+    return [
+        *note(
+            Code.HETEROGENEITY,
+            estimates.quasi,
+            f"Heterogeneity factor{factor} applied, with t limits: the lack-of-fit p-value is "
+            f"{below}.",
+        ),
+        *note(
+            Code.HETEROGENEITY,
+            is_plain & estimates.grouped,
+            f"Heterogeneity factor not applied: the lack-of-fit p-value is not {below}.",
+        ),
+        *note(
+            Code.HETEROGENEITY,
+            is_plain & ~estimates.grouped,
+            "Heterogeneity factor not applied: lack of fit needs rows with both events and "
+            "non-events.",
+        ),
+    ]

@@ -1,0 +1,73 @@
+"""Predictions as the columns that are added to each row, and the notes on empty ones."""
+
+from collections import Counter
+
+from cloglog_cli.core.errors import counted
+from cloglog_cli.core.notes import Code, Note
+from cloglog_cli.inference.predictions import Predictions
+from cloglog_cli.model.fitted import Fitted
+from cloglog_cli.report.tables import Column, Role, estimate, figure, level_heading
+
+
+def prediction_columns(model: Fitted, found: Predictions, level: float) -> list[Column]:
+    intervals = {
+        "mean" if model.spec.distribution.counts else "probability": found.outcome,
+        "base_probability": found.base,
+        "survival": found.survival,
+    }
+    columns = [
+        figure("predictor", found.predictor, family="predictor"),
+        figure(
+            "predictor_se",
+            found.predictor_error,
+            None,
+            "SE",
+            role=Role.OPTIONAL,
+            family="predictor",
+        ),
+        figure("cumhaz", found.cumhaz),
+    ]
+    for name, interval in intervals.items():
+        if interval is not None:
+            columns.append(estimate(name, interval[:3], level_heading(level)))
+    if found.residuals is not None:
+        names = ("deviance_residual", "pearson_residual", "leverage", "cooks_distance")
+        columns += map(figure, names, found.residuals)
+    return columns
+
+
+def empty_cells(model: Fitted, found: Predictions) -> Counter[str]:
+    """How many rows have them, for each cause."""
+    link = model.spec.link
+    causes = {
+        "an input is missing, or outside a function's range, so the cells are empty.": (
+            found.missing
+        ),
+        f"the {link} link gives a value outside its range there, so it is left empty.": (
+            found.beyond_link
+        ),
+        "separation, collinearity or an empty cell leaves the prediction undetermined.": (
+            found.undetermined
+        ),
+        "the predictor is infinite (separation). Limits are one-sided bounds, or empty.": (
+            found.separated
+        ),
+    }
+    return Counter({cause: int(rows.sum()) for cause, rows in causes.items()})
+
+
+def empty_cell_notes(counts: Counter[str]) -> list[Note]:
+    return [Note(Code.EMPTY, f"{counted(n, 'row')}: {cause}") for cause, n in counts.items() if n]
+
+
+def no_limits_notes(model: Fitted) -> list[Note]:
+    estimates, note = model.estimates, model.groups.note
+    return [
+        *note(Code.FAILURE, estimates.failed, "The fit failed, so there is nothing to report."),
+        *note(
+            Code.NO_LIMITS,
+            estimates.on_edge,
+            "The fit lies on a constraint, where Wald and delta limits do not hold, so they are "
+            "left empty.",
+        ),
+    ]

@@ -1,0 +1,68 @@
+"""What a reader must know about the rows and the levels that a fit used."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cloglog_cli.core.errors import counted, listing
+from cloglog_cli.core.notes import Code, Note
+from cloglog_cli.formula.variables import Factor
+from cloglog_cli.inference.fit import FittedRows
+from cloglog_cli.model.fitted import Fitted
+
+_FEW_CLUSTERS = 20
+
+
+def row_notes(model: Fitted, rows: FittedRows) -> Iterator[Note]:
+    frame = rows.frame
+    yield from (Note(Code.READING, text) for text in frame.data.notes)
+    yield from frame.notes
+    for factor in model.encoding.factors:
+        yield from _level_notes(model, factor)
+    if rows.controls.any():
+        first = frame.data.place(int(rows.controls.argmax()))
+        yield Note(
+            Code.CONTROLS,
+            f"Took {counted(int(rows.controls.sum()), 'row')} with an infinite term, such as "
+            f"log(0), for controls at the curve's limit (first at {first}).",
+        )
+    yield from _robust_notes(model, rows)
+
+
+def _level_notes(model: Fitted, factor: Factor) -> Iterator[Note]:
+    node, labels = factor.node, factor.levels.labels
+    if len(labels) == 1:
+        text = f"{node} has the one level '{labels[0]}', so it has no effect to estimate."
+        yield Note(Code.LEVELS, text)
+    spellings: dict[str, list[str]] = {}
+    for level in labels:
+        spellings.setdefault(level.casefold(), []).append(f"'{level}'")
+    if twins := [" / ".join(same) for same in spellings.values() if len(same) > 1]:
+        text = f"Levels of {node} that differ only in letter case are kept apart: {listing(twins)}."
+        yield Note(Code.LEVELS, text)
+    if factor in model.encoding.contrasted_factors():
+        yield from model.groups.note(
+            Code.LEVELS,
+            factor.levels.lacks_reference & ~model.estimates.failed,
+            f"No row has the reference {node} = {labels[0]}, so the terms that are measured from "
+            "it are empty.",
+        )
+
+
+def _robust_notes(model: Fitted, rows: FittedRows) -> Iterator[Note]:
+    spec, frame = model.spec, rows.frame
+    if spec.cluster:
+        count = np.count_nonzero(frame.data.labels(spec.cluster).counts())
+        if count < _FEW_CLUSTERS:
+            text = f"There are only {count} clusters. With so few, robust errors run too small."
+            yield Note(Code.COVARIANCE, text)
+    elif (
+        spec.covariance == "robust"
+        and (spec.weights or not spec.distribution.counts)
+        and frame.response.trials.max() > 1
+    ):
+        yield Note(
+            Code.COVARIANCE,
+            "Robust errors take each row for one independent unit, whatever its trials or weight. "
+            "If the rows are cells of a frequency table, fit one row for each subject instead.",
+        )

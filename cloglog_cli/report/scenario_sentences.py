@@ -1,0 +1,97 @@
+"""The sentences that go with probabilities, comparisons, slopes and doses."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from cloglog_cli.core.arrays import Array
+from cloglog_cli.core.columns import text_column
+from cloglog_cli.data.labels import Labels
+from cloglog_cli.formula.syntax import Node
+from cloglog_cli.inference import measures as table
+from cloglog_cli.inference.doses import Doses
+from cloglog_cli.inference.measures import Measure, Shape
+from cloglog_cli.inference.questions import Answer
+from cloglog_cli.report.sentences import interval_in_words, percent_change, sentence_from
+
+_ON_THE_OUTCOME = (
+    *(table.RISK_DIFFERENCE, table.RATE_DIFFERENCE, table.MEAN_DIFFERENCE),
+    *(table.RISK_RATIO, table.RATE_RATIO, table.MEAN_RATIO),
+)
+
+
+def settings_in_words(settings: Mapping[str, Labels], rows: np.ndarray) -> Array:
+    """'sex = M, dose = 4', for each of these scenarios."""
+    parts = [
+        text_column(f"{name} = {label}" for label in column.labels)[column.codes[rows]]
+        for name, column in settings.items()
+    ]
+    return text_column(map(", ".join, zip(*parts, strict=True)) if parts else [""] * len(rows))
+
+
+def _sides(answer: Answer, row: int) -> tuple[str, str]:
+    scenarios, rows = answer.scenarios, np.array([row])
+    return settings_in_words(scenarios.first, rows)[0], settings_in_words(scenarios.versus, rows)[0]
+
+
+def _claim(answer: Answer, row: int, level: float) -> str:
+    model = answer.scenarios.model
+    outcome = "mean" if model.spec.distribution.counts else "probability"
+    found = {
+        measure: interval
+        for measure, interval in answer.measures.items()
+        if not np.isnan(interval.estimate[row])
+    }
+
+    def words(measure: Measure) -> str:
+        return interval_in_words(found[measure], row, level)
+
+    if not found:
+        return "the model gives no answer"
+    if table.SLOPE in found:
+        per = f"per unit of {Node('name', answer.term or '')}, for a small step"
+        return f"the {outcome} changes by {words(table.SLOPE)} {per}"
+    if changes := [each for each in _ON_THE_OUTCOME if each in found]:
+        verbs = [
+            f"differs by {words(each)}"
+            if each.shape is Shape.DIFFERENCE
+            else f"is multiplied by {words(each)}{percent_change(found[each], row)}"
+            for each in changes
+        ]
+        at_level = f"for {answer.term} against the reference, " if answer.term else ""
+        return f"{at_level}the {outcome} {' and '.join(verbs)}"
+    if table.OBSERVED_PROBABILITY in found and table.PROBABILITY in found:
+        return (
+            f"the probability of the observed event is {words(table.OBSERVED_PROBABILITY)}; "
+            f"before the adjustments it is {words(table.PROBABILITY)}"
+        )
+    main = [each for each in (table.PROBABILITY, table.MEAN) if each in found] or found
+    claim = " and ".join(f"the {each.name.replace('_', ' ')} is {words(each)}" for each in main)
+    is_single_hit = model.encoding.terms.offsets and table.own_measure(model) is table.CUMHAZ_RATIO
+    if is_single_hit and table.ONE_IN in found and table.ONE_IN not in main:
+        claim += f"; under a single-hit model, the frequency is 1 in {words(table.ONE_IN)}"
+    return claim
+
+
+def scenario_sentence(answer: Answer, row: int, level: float) -> str:
+    first, second = _sides(answer, row)
+    return sentence_from(
+        "" if answer.separated is None else "averaged over the rows",
+        first and f"at {first}",
+        second and f"compared with {second}",
+        _claim(answer, row, level),
+    )
+
+
+def dose_sentence(doses: Doses, row: int, level: float) -> str:
+    first, second = _sides(doses.answer, row)
+    (interval,) = doses.answer.measures.values()
+    share = f"{100 * doses.probability[row]:g}%"
+    value = interval_in_words(interval, row, level)
+    if np.isnan(interval.estimate[row]):
+        return sentence_from(first and f"at {first}", f"the data determine no answer for {share}")
+    if second:
+        needs = f"needs {value} times the {doses.name} that {second} needs"
+        return f"For a {share} response, {first} {needs}."
+    reaches = f"the response reaches {share} where {doses.name} is {value}"
+    return sentence_from(first and f"at {first}", reaches)
