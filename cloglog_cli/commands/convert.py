@@ -132,6 +132,8 @@ def _with_column(
 
     def work(batch: "Dataset") -> Table:
         values = column_values(batch, name)
-        return Table(_target(converter, values).fields, batch.cells, source.header, {name: values.numbers})
+        return Table(
+            _target(converter, values).fields, batch.cells, source.header, {name: values.numbers}
+        )
 
     return source.batches([name], (), work)

@@ -1,16 +1,14 @@
 """--where: a source of which only the rows that meet a condition are passed on."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Array, Ints
-from cloglog_cli.core.columns import Cells
+from cloglog_cli.core.arrays import Ints
 from cloglog_cli.core.errors import InputError, unknown
 from cloglog_cli.core.notes import Code, Note
 from cloglog_cli.data.dataset import Dataset
-from cloglog_cli.data.labels import Labels
 from cloglog_cli.data.layout import folded
 from cloglog_cli.data.reader import Data, Source, open_source
 from cloglog_cli.data.source import ReadOptions
@@ -49,22 +47,6 @@ def refuse_absent_labels(test: LabelTest, present: Collection[str]) -> None:
             raise unknown("label", label, list(present), f" in column '{test.column}'")
 
 
-class _KeptCells(NamedTuple):
-    whole: Cells
-    rows: Ints
-
-    @property
-    def header(self) -> Sequence[str]:
-        return self.whole.header
-
-    def columns(self) -> list[Array]:
-        return [column[self.rows] for column in self.whole.columns()]
-
-    @property
-    def plain_csv(self) -> None:
-        return None
-
-
 class FilteredSource:
     def __init__(self, source: Source, condition: Node, notes: list[Note]) -> None:
         """The note on how many rows were kept is added once all have been read."""
@@ -85,7 +67,9 @@ class FilteredSource:
             truths = Rows(batch).evaluate(self._condition)
             rows = np.flatnonzero((truths != 0) & ~np.isnan(truths))
             counts = np.array([len(rows), batch.size, np.isnan(truths).sum()])
-            return work(_kept(batch, rows, names)), counts
+            for name in uses.keys() - set(names):
+                del batch.columns[name]
+            return work(batch.subset(rows)), counts
 
         total = np.zeros(3, np.intp)
         every_name = list(dict.fromkeys([*names, *uses]))
@@ -112,22 +96,6 @@ class FilteredSource:
         if undecided:
             text += f" Of the others, {undecided:,} lacked a value that it needs."
         self._notes.append(Note(Code.ROWS, text))
-
-
-def _kept(batch: Dataset, rows: Ints, names: Sequence[str]) -> Dataset:
-    """Labels that only the other rows had are forgotten, so that nothing is learned from them."""
-    kept = batch.with_columns({})
-    for name in kept.columns.keys() - set(names):
-        del kept.columns[name]
-    kept.keep(rows)
-    for name, column in kept.columns.items():
-        if isinstance(column, Labels):
-            present = zip(column.labels, column.counts().tolist(), strict=True)
-            kept.columns[name] = column.renamed(
-                [text if count else None for text, count in present]
-            )
-    kept.cells = None if batch.cells is None else _KeptCells(batch.cells, rows)
-    return kept
 
 
 def open_rows(

@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cloglog_cli.core.arrays import Floats, Mask, norm
-from cloglog_cli.fitting.basis import whiten
-from cloglog_cli.fitting.stack import batches, whole
+from cloglog_cli.fitting.rows.collinearity import collinearity
 from cloglog_cli.formula.algebra import INFINITY, Algebra, Discrete, Polynomial, sorted_levels
 from cloglog_cli.formula.design import Design, Slot
 from cloglog_cli.frame.encoding import design_of
@@ -131,13 +130,10 @@ def _by_rows(smaller: Fitted, larger: Fitted, frame: ModelFrame) -> Embedding:
     at_limit = outer.at_limit()
     disagree = np.bincount(frame.group[at_limit & ~inner.at_limit()], minlength=groups) > 0
     kept = np.flatnonzero(~at_limit)
-    within = np.zeros(groups, bool)
-    solution = np.zeros((groups, width, union.width - width))
-    if kept.size:
-        union = union if len(kept) == union.size else union.take(kept)
-        ones = np.broadcast_to(1.0, len(kept))
-        for batch, stack in batches(whole(union, ones, ones, {}), frame.group[kept], groups):
-            within[batch.groups] = whiten(stack, stack.trials > 0)[1].aliased[:, width:].all(axis=1)
+    union = union if len(kept) == union.size else union.take(kept)
+    aliased, combinations = collinearity(union, frame.group[kept], groups)
+    within = aliased[:, width:].all(axis=1) & (np.bincount(frame.group[kept], minlength=groups) > 0)
+    solution = combinations[:, :width, width:]
     nested = within & (~disagree | has_every_term(smaller, larger))
     return Embedding(nested, solution[..., 1:], solution[..., 0])
 
