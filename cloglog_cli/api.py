@@ -10,6 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
+
 from cloglog_cli.commands import compare as comparing
 from cloglog_cli.commands import convert as converting
 from cloglog_cli.commands import fit as fitting
@@ -85,6 +87,8 @@ def _frame(report: Report, table: str | None = None, beside: object = None) -> "
     pieces = report.tables[choose("table", table or next(iter(report.tables)), report.tables)]
     frame = pd.DataFrame(joined(piece.flattened(typed=True) for piece in pieces), copy=False)
     if isinstance(beside, pd.DataFrame):
+        lines = np.concatenate([piece.lines for piece in pieces if piece.lines is not None])
+        beside = beside if len(lines) == len(beside) else beside.iloc[lines - 1]
         frame = pd.concat([beside, frame.set_axis(beside.index)], axis=1)
     frame.attrs = {"notes": list(map(str, report.notes)), "sentences": list(report.sentences)}
     return frame

@@ -13,7 +13,14 @@ from cloglog_cli.commands.conversion_input import (
 )
 from cloglog_cli.core.errors import InputError
 from cloglog_cli.core.notes import Note
-from cloglog_cli.core.options import argument, choice, option, option_group, option_table
+from cloglog_cli.core.options import (
+    argument,
+    choice,
+    conditions,
+    option,
+    option_group,
+    option_table,
+)
 from cloglog_cli.data.source import ReadOptions, arriving_blocks, blocks, has_terminal_input
 from cloglog_cli.links import adjustments as adjusting
 from cloglog_cli.links.conversion import SCALES, Converter, ScaleValues
@@ -53,7 +60,9 @@ class Request:
     to: str | None = choice("SCALE", "predictor (default), probability or cumhaz.", "scale", SCALES)
     inverse: bool = option(None, "From predictor to probability.", short="-i")
     column: str | None = option("NAME", "Convert this column of a file, and append the result.")
-    where: str | None = option("CONDITION", "With --column: keep only the rows that meet it.")
+    where: str | None = option(
+        "CONDITION", "With --column: keep only the rows that meet it.", conditions, repeatable=True
+    )
     link: str = option(
         "LINK",
         "The link (default cloglog). 'cloglog --help' lists them.",
@@ -133,7 +142,11 @@ def _with_column(
     def work(batch: "Dataset") -> Table:
         values = column_values(batch, name)
         return Table(
-            _target(converter, values).fields, batch.cells, source.header, {name: values.numbers}
+            _target(converter, values).fields,
+            batch.cells,
+            source.header,
+            {name: values.numbers},
+            batch.lines,
         )
 
     return source.batches([name], (), work)

@@ -174,7 +174,9 @@ def _tables(
             ]
         )
         columns = prediction_columns(model, found, limits.level)
-        return Table(columns, batch.cells, source.header, typed), empty_cells(model, found)
+        return Table(columns, batch.cells, source.header, typed, batch.lines), empty_cells(
+            model, found
+        )
 
     batches = source.batches(list(uses), used_as(Use.LABEL, uses), work)
 

@@ -46,6 +46,12 @@ def names(given: Any, flag: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(listed))
 
 
+def conditions(given: Any, flag: str) -> str | None:
+    """One condition, from several that must all hold."""
+    parts = texts(given, flag)
+    return " & ".join(f"({each})" if parts[1:] else each for each in parts) or None
+
+
 def number(given: Any, flag: str) -> float:
     try:
         return float(text(given, flag))

@@ -9,13 +9,13 @@ from cloglog_cli.core.options import (
     Settings,
     assignments,
     choice,
+    conditions,
     confidence_level,
     names,
     number,
     option,
     option_table,
     text,
-    texts,
 )
 from cloglog_cli.formula.expressions import Use, merged
 from cloglog_cli.links import adjustments as adjusting
@@ -30,14 +30,10 @@ def level_option() -> Any:
 
 
 def where_option() -> Any:
-    def all_of(given: Any, flag: str) -> str | None:
-        conditions = texts(given, flag)
-        return " & ".join(f"({each})" if conditions[1:] else each for each in conditions) or None
-
     return option(
         "CONDITION",
         "Keep only the rows that meet it, as in 'age >= 65 & sex == \"F\"'.",
-        all_of,
+        conditions,
         repeatable=True,
     )
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Array, Floats
+from cloglog_cli.core.arrays import Array, Floats, Ints
 from cloglog_cli.core.columns import Cells, Columns, free_name
 from cloglog_cli.core.notes import Note
 from cloglog_cli.report.number_formats import DIGITS, Format, as_stated, significant
@@ -97,6 +97,7 @@ class Table(NamedTuple):
     cells: Cells | None = None  # input rows that pass through. These come first, and are keys
     header: Sequence[str] = ()  # of the input, whose names no field may take
     numeric_cells: Mapping[str, Array] = {}  # the values of those that were read as numbers
+    lines: Ints | None = None  # the input rows' numbers, from 1
     for_people: Sequence[Field] | None = None  # if they read the fields in another order
     is_record: bool = False  # one row, which reads better as a list of names and values
 

@@ -36,3 +36,18 @@ def test_a_released_file_opens_whole(workdir, name):
     ):
         pd.testing.assert_frame_equal(use(old), use(new), rtol=1e-6, atol=1e-9)
     assert cloglog_cli.compare(old, new).delta_aic.max() < 1e-6
+
+
+# What the release that wrote these files predicted from them, and how it described the event.
+RELEASED = json.loads((SAVED / "v1_predictions.json").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("name", RELEASED)
+def test_a_migrated_file_predicts_what_its_release_did(tmp_path, name):
+    rows, expected = (pd.DataFrame(RELEASED[name][part]) for part in ("rows", "predictions"))
+    model = cloglog_cli.load(SAVED / f"{name}.json")
+    model.save(tmp_path / "again.json")
+    for each in (model, cloglog_cli.load(tmp_path / "again.json")):
+        found = each.predict(rows, residuals="leverage" in expected)
+        pd.testing.assert_frame_equal(found[list(expected)], expected.astype(float), rtol=1e-10)
+        assert RELEASED[name]["heading"] in repr(each)

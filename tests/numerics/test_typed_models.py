@@ -22,7 +22,7 @@ def saved(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "term", ['I(sex == "M")', "I(n > 10 & n < 30)", "sex", "offset(n / 100)", 'sex:I(n == 20)']
+    "term", ['I(sex == "M")', "I(n > 10 & n < 30)", "sex", "offset(n / 100)", "sex:I(n == 20)"]
 )
 @pytest.mark.parametrize(
     "question",
@@ -117,7 +117,9 @@ def test_trials_under_another_name_count_once_in_an_average(saved):
     close(*(model.interpret(over=data, slope="x").estimate for model in (twice, once)))
 
 
-@pytest.mark.parametrize("name", ["bp_high", "bp_low", "p_value", "measure", "slope", "term", "aic"])
+@pytest.mark.parametrize(
+    "name", ["bp_high", "bp_low", "p_value", "measure", "slope", "term", "aic"]
+)
 def test_a_column_s_name_changes_nothing(cloglog, name):
     data = BUDWORM.rename(columns={"sex": name}).replace({"M": "raised", "F": "normal"})
     data.to_csv("named.csv", index=False)
@@ -225,7 +227,9 @@ def test_positive_and_negative_need_no_event():
 
 
 def test_numpy_scalars_are_options_too():
-    model = fit(BUDWORM, "dead/n ~ dose", level=np.float32(0.5), floor=np.float64(0), threads=np.int8(1))
+    model = fit(
+        BUDWORM, "dead/n ~ dose", level=np.float32(0.5), floor=np.float64(0), threads=np.int8(1)
+    )
     table = model.interpret(dose="dose", probability=np.float32(0.25), level=np.array(0.9))
     assert table.probability.item() == 0.25
     close(model.predict(at={"dose": np.int64(3)}).dose, 3)

@@ -29,7 +29,7 @@ def test_each_group_has_its_own_knots(side):
     together = fitted(side, by="f")
     for level, rows in FRAME.groupby("f"):
         alone = fitted(side, rows)
-        close(together.coefficients.query("f == @level").estimate, alone.coefficients.estimate)
+        close(together.coefficients.set_index("f").estimate[level], alone.coefficients.estimate)
         close(together.predict(rows).predictor, alone.predict(rows).predictor)
 
 
