@@ -44,6 +44,11 @@ def factors(random: Generator, rows: int, levels: int = 200) -> Columns:
     return {"y": _outcome(random, eta), "x0": x[0], "x1": x[1], **labels}
 
 
+def cohort(random: Generator, rows: int = 200_000) -> Columns:
+    columns = numeric(random, rows, 6)
+    return {**columns, "region": random.choice(["north", "south", "west"], rows)}
+
+
 def assays(random: Generator, count: int, doses: int = 8) -> Columns:
     assay, dose = np.divmod(np.arange(count * doses), doses)
     eta = (
@@ -78,6 +83,7 @@ MAKERS: dict[str, Callable[[Generator], Columns]] = {
     "small": lambda random: assays(random, 1, doses=16),
     "values": lambda random: {"p": random.uniform(1e-6, 0.999, 1_000_000).round(8)},
     "medium": lambda random: numeric(random, 100_000, 10),
+    "cohort": cohort,
     "tall": lambda random: numeric(random, 2_000_000, 10),
     "tall_correlated": lambda random: numeric(random, 2_000_000, 10, tidy=False),
     "huge": lambda random: numeric(random, 20_000_000, 10),
@@ -92,11 +98,25 @@ MAKERS: dict[str, Callable[[Generator], Columns]] = {
 }
 
 
-def write(name: str) -> None:
+def _write_workbook(table: pa.Table, path: Path) -> None:
+    import xlsxwriter
+
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        for at, (name, values) in enumerate(table.to_pydict().items()):
+            sheet.write_column(0, at, [name, *values])
+
+
+def write(file_name: str) -> None:
     """Run in a process of its own: a child's peak memory starts from its parent's."""
+    name, extension = file_name.split(".")
     FOLDER.mkdir(exist_ok=True)
     table, draft = pa.table(MAKERS[name](np.random.default_rng(7))), FOLDER / "draft"
-    csv.write_csv(
-        table, draft, csv.WriteOptions(include_header=name != "values", quoting_style="none")
-    )
-    draft.rename(FOLDER / f"{name}.csv")
+    if extension == "xlsx":
+        _write_workbook(table, draft)
+    elif extension == "dta":
+        table.to_pandas().astype({"region": "category"}).to_stata(draft, write_index=False)
+    else:
+        options = csv.WriteOptions(include_header=name != "values", quoting_style="none")
+        csv.write_csv(table, draft, options)
+    draft.rename(FOLDER / file_name)

@@ -75,6 +75,18 @@ PEER_ROWS = [
         )
         for link in ("cloglog", "logit", "probit", "cauchit")
     ),
+    *(
+        Row(
+            f"200k × 7 from {name}, Wald",
+            f"{CLOGLOG} fit cohort.{extension} 'y ~ .' --intervals wald",
+            f"R with {package}",
+            f"{R} {package} cohort.{extension}",
+        )
+        for name, extension, package in (
+            ("a workbook", "xlsx", "readxl"),
+            ("Stata", "dta", "haven"),
+        )
+    ),
     Row("5,000 fits, Wald", batch(options="--intervals wald"), "R", f"{R} batch assays.csv wald"),
     Row("5,000 fits, profile", batch(), "R", f"{R} batch assays.csv profile"),
     Row(
@@ -215,12 +227,12 @@ def run(command: str) -> tuple[float, float]:
 
 def prepare(command: str) -> None:
     DATA.mkdir(exist_ok=True)
-    for name in re.findall(r"\b(?!out\.)\w+\.(?:csv|json|rds)", command):
+    for name in re.findall(r"\b(?!out\.)\w+\.(?:csv|xlsx|dta|json|rds)", command):
         if name in _MODELS:
             prepare(_MODELS[name].removesuffix(name))
             run(_MODELS[name])
         elif not (DATA / name).exists():
-            code = f"from benchmarks.datasets import write; write({name.removesuffix('.csv')!r})"
+            code = f"from benchmarks.datasets import write; write({name!r})"
             subprocess.run([sys.executable, "-c", code], cwd=HERE.parent, check=True)
 
 

@@ -10,8 +10,6 @@ from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import numpy as np
-
 from cloglog_cli.commands import compare as comparing
 from cloglog_cli.commands import convert as converting
 from cloglog_cli.commands import fit as fitting
@@ -84,12 +82,16 @@ def _frame(report: Report, table: str | None = None, beside: object = None) -> "
     """A table of the report. A DataFrame given as `beside` keeps its index and its columns."""
     import pandas as pd
 
+    from cloglog_cli.data.formats.tables import as_pandas
+
     pieces = report.tables[choose("table", table or next(iter(report.tables)), report.tables)]
-    frame = pd.DataFrame(joined(piece.flattened(typed=True) for piece in pieces), copy=False)
-    if isinstance(beside, pd.DataFrame):
-        lines = np.concatenate([piece.lines for piece in pieces if piece.lines is not None])
-        beside = beside if len(lines) == len(beside) else beside.iloc[lines - 1]
-        frame = pd.concat([beside, frame.set_axis(beside.index)], axis=1)
+    if isinstance(beside := as_pandas(beside), pd.DataFrame):
+        (piece,) = pieces
+        if piece.lines is not None and len(piece.lines) < len(beside):
+            beside = beside.iloc[piece.lines - 1]
+        frame = pd.concat([beside, pd.DataFrame(piece.columns, beside.index, copy=False)], axis=1)
+    else:
+        frame = pd.DataFrame(joined(piece.flattened(typed=True) for piece in pieces), copy=False)
     frame.attrs = {"notes": list(map(str, report.notes)), "sentences": list(report.sentences)}
     return frame
 
@@ -121,7 +123,7 @@ class Model:
     def predict(self, data: Data | None = None, **options: Any) -> "pd.DataFrame":
         """The rows of `data`, or of the grid `at={"x": [1, 2]}`, with predictions added."""
         result = _run(predicting, options, self._inputs, model=self._fit, rows=data)
-        return _frame(result.report, beside=data)
+        return _frame(result.report, beside=None if options.get("stack") else data)
 
     @_takes_options_of(interpreting)
     def interpret(self, **options: Any) -> "pd.DataFrame":
@@ -188,6 +190,7 @@ def convert(values: "ArrayLike | Data", **options: Any) -> "pd.DataFrame":
     import pandas as pd
 
     if options.get("column") is not None:
-        return _frame(_run(converting, options, values=[values]).report, beside=values)
+        beside = None if options.get("stack") else values
+        return _frame(_run(converting, options, values=[values]).report, beside=beside)
     frame = _frame(_run(converting, options, array=[None] if values is None else values).report)
     return frame.set_axis(values.index) if isinstance(values, pd.Series) else frame

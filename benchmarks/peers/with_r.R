@@ -14,6 +14,10 @@ if (job == "small") {
 } else if (job == "profile") {
   fit <- glm(y ~ ., binomial(arguments[3]), read())
   print(cbind(coef(summary(fit)), confint.default(fit), profiled(fit)))
+} else if (job %in% c("readxl", "haven")) {
+  data <- if (job == "readxl") readxl::read_excel(path) else haven::as_factor(haven::read_dta(path))
+  fit <- glm(y ~ ., cloglog, data)
+  print(cbind(coef(summary(fit)), confint.default(fit)))
 } else if (job == "batch") {
   data <- read()
   limits <- if (arguments[3] == "wald") confint.default else profiled

@@ -96,7 +96,10 @@ def guard_files(delivery: Delivery, inputs: Sequence[object]) -> None:
     if sources.count(STANDARD_STREAM) > 1:
         raise InputError("Only one input can be '-', standard input. Name a file for the other.")
     files = (delivery.output_file, delivery.save, delivery.plot_file)
-    check_destinations([path for path in files if path is not None], sources)
+    if outputs := [path for path in files if path is not None]:
+        from cloglog_cli.data.reader import input_files
+
+        check_destinations(outputs, [file for path in sources for file in input_files(path)])
 
 
 @contextmanager

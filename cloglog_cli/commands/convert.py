@@ -12,7 +12,7 @@ from cloglog_cli.commands.conversion_input import (
     read_values,
 )
 from cloglog_cli.core.errors import InputError
-from cloglog_cli.core.notes import Note
+from cloglog_cli.core.notes import Code, Note
 from cloglog_cli.core.options import (
     argument,
     choice,
@@ -140,6 +140,7 @@ def _with_column(
     source = open_rows(data, [name], request.reading, request.where, notes, every_column=True)
 
     def work(batch: "Dataset") -> Table:
+        notes.extend(Note(Code.READING, text) for text in batch.notes)
         values = column_values(batch, name)
         return Table(
             _target(converter, values).fields,

@@ -155,6 +155,7 @@ def _tables(
     numeric = [name for name in used_as(Use.NUMBER, uses) if name not in words]
 
     def work(batch: Dataset) -> tuple[Table, Counter[str]]:
+        notes.extend(Note(Code.READING, text) for text in batch.notes)
         typed = {name: batch.numbers(name) for name in numeric}
         batch.columns |= {name: typed[name] for name in numeric if Use.LABEL not in uses[name]}
         if period:

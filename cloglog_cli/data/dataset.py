@@ -22,6 +22,7 @@ from cloglog_cli.data.labels import Column as Column
 from cloglog_cli.data.layout import find_column
 from cloglog_cli.data.numbers import Parsed, Spelling
 
+LINES_IN_PART = 1 << 40  # in a table of several files, `lines` add this for each file before
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 
@@ -62,6 +63,7 @@ class Dataset:
         self.cells = cells
         self.cell_origin = cell_origin
         self.notes: list[str] = []
+        self.subset_of: tuple[Dataset, Ints] | None = None  # the whole, and the rows taken
         self._parsed: dict[str, Parsed] = {}
         self._labels: dict[str, Labels] = {}
 
@@ -73,6 +75,10 @@ class Dataset:
         """Where a row is. With a column's name, a workbook gives the cell."""
         line = int(self.lines[row])
         return self.cell_origin(line, name) if name and self.cell_origin else self.origin(line)
+
+    def line_numbers(self) -> Ints:
+        """Each row's line or row number within its own file."""
+        return self.lines % LINES_IN_PART
 
     def with_rows(self, columns: dict[str, Column], lines: Ints) -> "Dataset":
         """Other rows of the same source."""
@@ -95,6 +101,7 @@ class Dataset:
                 taken.columns[name] = column.renamed([text if n else None for text, n in used])
         taken.cells = None if self.cells is None else _SomeCells(self.cells, rows)
         taken.notes = list(self.notes)
+        taken.subset_of = (self, rows)
         return taken
 
     def keep(self, rows: Ints) -> None:
@@ -106,6 +113,8 @@ class Dataset:
                 else column[rows]
             )
         self.lines = self.lines[rows]
+        self.cells = None if self.cells is None else _SomeCells(self.cells, rows)
+        self.subset_of = None
         self._labels = {}
 
     def _parse(self, name: str, column: Labels) -> Parsed:
@@ -113,16 +122,26 @@ class Dataset:
             self._parsed[name] = column.parsed(self.spelling)
         return self._parsed[name]
 
-    def holds_numbers(self, name: str) -> bool:
+    def is_numeric(self, name: str) -> bool:
         """Whether a column is meant as numbers. A few words in it are then errors, not levels."""
         column = self.columns[name]
         if not isinstance(column, Labels):
             return True
-        if column.declared:
+        return not column.declared and column.is_numeric(self._parse(name, column))
+
+    def holds_numbers(self, name: str) -> bool:
+        """`is_numeric`, for a column that must be numbers or a factor, which dates are not."""
+        column = self.columns[name]
+        if isinstance(column, Labels) and not column.declared:
+            self._refuse_dates(name, column, self._parse(name, column).words)
+        return self.is_numeric(name)
+
+    def is_coded_0_1(self, name: str) -> bool:
+        """Whether a column's labels only name the stored values 0 and 1."""
+        column = self.columns[name]
+        if not isinstance(column, Labels) or not column.declared or column.values is None:
             return False
-        parsed = self._parse(name, column)
-        self._refuse_dates(name, column, parsed.words)
-        return column.is_numeric(parsed)
+        return bool(np.isin(column.values, (0, 1)).all())
 
     def _refuse_dates(self, name: str, column: Labels, words: Mask) -> None:
         sample = np.flatnonzero(words)[:50]
@@ -154,7 +173,7 @@ class Dataset:
         if ambiguous is not None:
             advice = "could hold a decimal mark or a thousands separator. Say which mark is the "
             raise self._cell_error(name, column, ambiguous, advice + "decimal one with --decimal.")
-        if not column.declared:
+        if not (column.declared or column.is_all_stored()):
             self._refuse_mixed_percentages(name, column, values)
         return column.mapped(values)
 
@@ -218,7 +237,7 @@ class Dataset:
         if None in places and column.values is not None:  # a model may know the codes instead
             codes = list(map(numbers.number_label, column.values.tolist()))
             by_code = match_levels(codes, levels, Spelling("."))
-            if all(place is None for place in places) and not np.isnan(column.values).any():
+            if all(place is None for place in places) and column.is_all_stored():
                 places = by_code
         if None in places:
             for at in np.flatnonzero(column.counts()).tolist():

@@ -8,6 +8,8 @@ from cloglog_cli.core.arrays import Array
 from cloglog_cli.data.dataset import Dataset
 from cloglog_cli.data.labels import Column, Labels
 
+_SHORT_TABLE = 5000  # so few rows keep their cells and unfiltered rows, for the search for totals
+
 
 class _Growing:
     """An array that is appended to. Room that is never written costs no memory."""
@@ -85,12 +87,18 @@ def joined(batches: Iterator[Dataset]) -> Dataset:
     joiners = {name: _ColumnJoiner(name, column) for name, column in first.columns.items()}
     lines = _Growing(first.lines)
     notes = list(first.notes)
+    count = 1
     for batch in batches:
+        count += 1
         for joiner in joiners.values():
             joiner.add(batch, lines.filled())
         lines.extend(batch.lines)
         notes += batch.notes
     columns = {name: joiner.column() for name, joiner in joiners.items()}
     whole = first.with_rows(columns, lines.filled())
+    unfiltered = first.subset_of[0] if first.subset_of else first
+    if count == 1 and unfiltered.size <= _SHORT_TABLE:
+        whole.cells = first.cells
+        whole.subset_of = first.subset_of
     whole.notes = list(dict.fromkeys(notes))
     return whole

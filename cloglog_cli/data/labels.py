@@ -51,6 +51,16 @@ class Labels(NamedTuple):
         codes = np.array([*places, -1], np.int32)[self.codes]
         return self._replace(codes=codes, labels=list(index), values=values)
 
+    def is_all_stored(self) -> bool:
+        """Whether every label stands for a stored number."""
+        return self.values is not None and not np.isnan(self.values).any()
+
+    def label_for(self, given: str) -> str:
+        """The label that the user means, who may have given its code."""
+        if self.values is None or given in self.labels or (code := read_number(given)) is None:
+            return given
+        return next((self.labels[at] for at in np.flatnonzero(self.values == code)), given)
+
     def written_labels(self) -> list[str]:
         """The labels, with a blank for each that was stored as a number and needs no reading."""
         if self.values is None:
@@ -59,6 +69,8 @@ class Labels(NamedTuple):
         return [label if text else "" for label, text in zip(self.labels, is_text, strict=True)]
 
     def parsed(self, spelling: Spelling) -> Parsed:
+        if self.values is not None and self.is_all_stored():
+            return Parsed(self.values, np.isinf(self.values))
         parsed = parse(self.written_labels(), spelling)
         if self.values is None:
             return parsed

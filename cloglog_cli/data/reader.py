@@ -10,7 +10,7 @@ from cloglog_cli.data.dataset import Dataset
 from cloglog_cli.data.formats.base import Opening, Reader
 from cloglog_cli.data.formats.registry import open_file
 from cloglog_cli.data.joining import joined
-from cloglog_cli.data.source import ReadOptions
+from cloglog_cli.data.source import ReadOptions, has_parts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,7 +46,13 @@ def open_source(
 
     With `every_column`, each batch has the `cells` that pass through to the output.
     """
-    return ConvertedSource(_open_reader(data, Opening(wanted, options, every_column)), options)
+    if not options.stack:
+        return ConvertedSource(_open_reader(data, Opening(wanted, options, every_column)), options)
+    from cloglog_cli.data.stacking import StackedSource, names_to_seek
+
+    opening = Opening(names_to_seek(wanted, options.stack), options, every_column)
+    source = ConvertedSource(_open_reader(data, opening), options)
+    return StackedSource(source, options.stack, wanted, every_column)
 
 
 def _open_reader(data: Data, opening: Opening) -> Reader:
@@ -54,23 +60,25 @@ def _open_reader(data: Data, opening: Opening) -> Reader:
         from cloglog_cli.data.formats.tables import open_table
 
         return open_table(data, opening)
-    return open_file(os.fspath(data), opening)
+    path = os.fspath(data)
+    if has_parts(path):
+        from cloglog_cli.data.formats.parts import Parts
+
+        return Parts(path, opening)
+    return open_file(path, opening)
 
 
-def read_whole(
-    source: Source,
-    names: Sequence[str],
-    as_text: Collection[str],
-    select: Callable[[Dataset], Dataset] | None = None,
-) -> Dataset:
-    """`select` may give a subset of each batch, on any thread. The result may then be empty."""
-    sizes = []
+def input_files(path: str) -> list[str]:
+    """The files that an input stands for, none of which an output may replace."""
+    if not has_parts(path):
+        return [path]
+    from cloglog_cli.data.formats.parts import list_parts
 
-    def selected(batch: Dataset) -> Dataset:
-        sizes.append(batch.size)
-        return select(batch) if select else batch
+    return [part.path for part in list_parts(path)] or [path]
 
-    data = joined(source.batches(names, as_text, selected))
-    if not any(sizes):
+
+def read_whole(source: Source, names: Sequence[str], as_text: Collection[str]) -> Dataset:
+    data = joined(source.batches(names, as_text, lambda batch: batch))
+    if not data.size:
         raise InputError(f"There are no rows of data in {source.name}, only a header.")
     return data

@@ -4,18 +4,26 @@ import io
 import os
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import IO, Any
 
 from cloglog_cli.core import progress
 from cloglog_cli.core.compression import CODECS, open_to_read
-from cloglog_cli.core.errors import InputError
-from cloglog_cli.core.options import option, texts
+from cloglog_cli.core.errors import InputError, listing
+from cloglog_cli.core.options import assignments, names, option, texts
 
 BLOCK_BYTES = 1 << 21
 COMPRESSED = (*CODECS, ".zst", ".zip")
+
+
+def _stacks(given: Any, flag: str) -> dict[str, tuple[str, ...]]:
+    stacks = {new: names(columns, flag) for new, columns in assignments(given, flag).items()}
+    if len(set(map(len, stacks.values()))) > 1 or not all(stacks.values()):
+        counts = listing(f"{len(columns)} for '{new}'" for new, columns in stacks.items())
+        raise InputError(f"{flag} needs as many different columns for each name, not {counts}.")
+    return stacks
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,10 +44,25 @@ class ReadOptions:
         default=(),
         repeatable=True,
     )
+    sheet: str | None = option(
+        "NAME", "A workbook's sheet, by name or number (default: the one with the columns)."
+    )
+    stack: Mapping[str, tuple[str, ...]] | None = option(
+        "NAME=A,B",
+        "Turn replicate columns into rows of one column, numbered in 'replicate'. Repeatable.",
+        _stacks,
+        repeatable=True,
+    )
 
 
 def display_name(path: str) -> str:
     return "standard input" if path == "-" else path
+
+
+def has_parts(path: str) -> bool:
+    """Whether a name is a folder's or a pattern. A file that has this very name comes first."""
+    is_pattern = any(mark in path for mark in "*?[") and not os.path.lexists(path)
+    return path != "-" and (is_pattern or os.path.isdir(path))
 
 
 def _open(path: str) -> Any:

@@ -58,7 +58,7 @@ def learn_levels(
     order = [at for at in level_order(column) if counts[at] or is_truth]
     if reference is not None:
         known = [column.labels[at] for at in order]
-        (first,) = match_levels([reference], known, Spelling("."))
+        (first,) = match_levels([column.label_for(reference)], known, Spelling("."))
         if first is None or first < 0:
             raise unknown("level", reference, known, f" of {node} for --reference")
         order.insert(0, order.pop(first))

@@ -175,6 +175,8 @@ def answer_words(node: Node, data: Dataset) -> Labels | None:
     """The column, if the response is one that holds words such as yes and no."""
     if node.kind != "name" or not isinstance(data.columns[node.text], Labels):
         return None
+    if data.is_coded_0_1(node.text):  # whatever its value labels say
+        return None
     typed = data.as_typed(node.text)
     if {label.lower() for label in typed.labels} <= ANSWERS.keys():
         return typed

@@ -1,5 +1,6 @@
 """Deciding, from the fitted rows, which form a response has."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -22,6 +23,8 @@ from cloglog_cli.frame.response import (
     two_parts,
 )
 from cloglog_cli.frame.spec import Spec
+from cloglog_cli.frame.total_evidence import Counts
+from cloglog_cli.frame.totals import refuse_totals
 
 _WHOLE = 1e-6  # a count this near a whole number is one: a share times its trials is not exact
 
@@ -42,8 +45,8 @@ def learn_response(
     schema = _first_guess(node.bare(), data, spec, notes)
     _refuse_words_in_comparison(schema.node, data)
     events, trials = schema.unweighted(data)
+    _refuse_totals(schema, data, events, trials, spec)
     if trials is not None:
-        _refuse_totals(data, events, trials)
         if schema.form is Form.OUT_OF:
             _refuse_shares(schema, events, trials)
         if schema.form is not Form.AGAINST and _weights_are_trials(schema, data, trials):
@@ -84,7 +87,7 @@ def _first_guess(node: Node, data: Dataset, spec: Spec, notes: list[Note]) -> Re
 
 def _event_label(node: Node, column: Labels, event: str, notes: list[Note]) -> str:
     """The event as the data spell it."""
-    matches = is_event(column.labels, event)
+    matches = is_event(column.labels, column.label_for(event))
     alike = [label for label, match in zip(column.labels, matches, strict=True) if match]
     if not alike:
         raise unknown("label", event, column.labels, f" in '{node.text}' for --event")
@@ -126,16 +129,26 @@ def _refuse_words_in_comparison(node: Node, data: Dataset) -> None:
         data.numbers(name, f"{advice}.")
 
 
-def _refuse_totals(data: Dataset, events: Floats, trials: Floats) -> None:
-    if (
-        len(events) > 3
-        and 0 < events[-1] != trials[-1]
-        and all(np.nansum(part[:-1]) == part[-1] for part in (events, trials))
-    ):
-        raise InputError(
-            f"The last row ({data.place(-1)}) is the total of the rows above, and would "
-            "count them twice. Remove it or, if it is a row of data, move it up."
-        )
+def _refuse_totals(
+    schema: ResponseSchema, data: Dataset, events: Floats, trials: Floats | None, spec: Spec
+) -> None:
+    kept = None
+    if data.subset_of is not None:  # --where may have left a total without some of its parts
+        with suppress(InputError):
+            events, trials = schema.unweighted(data.subset_of[0])
+            data, kept = data.subset_of
+    if schema.counts:
+        counts = Counts(events, None)
+    elif trials is not None:
+        counts = Counts(events, trials)
+    elif schema.weights and schema.form is Form.INDICATOR and ((events > 0) & (events < 1)).any():
+        weights = data.numbers(schema.weights)
+        counts = Counts(events * weights, weights, are_shares=True)
+    else:
+        return
+    counted = two_parts(schema.node)[0] if schema.form is Form.RATE else schema.node
+    own = [*counted.columns(), *([schema.weights] if schema.weights and not schema.counts else [])]
+    refuse_totals(data, counts, own, spec.by, kept)
 
 
 def _refuse_shares(schema: ResponseSchema, events: Floats, trials: Floats) -> None:

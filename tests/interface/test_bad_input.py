@@ -109,7 +109,7 @@ def test_a_bad_option_is_named_and_nothing_is_written(cloglog, workdir, option):
 
 LINES = {
     "fit nothing.csv 'y ~ x'": ["nothing.csv"],
-    "fit . 'y ~ x'": ["Cannot read"],
+    "fit . 'y ~ x'": ["no column", "the folder"],
     "fit budworm.csv 'dead/n ~ sex' --reference sex=X": ["'X'", "F and M"],
     "fit bacteria.csv 'y ~ week' --event yes": ["'yes'"],
     "convert 1.5": ["1.5", "--inverse"],

@@ -48,6 +48,7 @@ class Reader(ABC):
     name: str
     header: list[str]
     delimiter: str | None = None  # of a text file
+    row_noun = "row"
 
     @abstractmethod
     def first_rows(self, positions: Sequence[int]) -> list[Stored]:
@@ -59,7 +60,7 @@ class Reader(ABC):
 
     def place(self, line: int, position: int | None = None) -> str:
         """A row's place in words, or a cell's if the format has names for cells."""
-        return f"row {line} of {self.name}"
+        return f"{self.row_noun} {line} of {self.name}"
 
 
 class StoredRows(NamedTuple):
@@ -81,7 +82,8 @@ class WholeTable(Reader):
 
     size: int
     notes: Sequence[str] = ()
-    passes_through = False
+    passes_through = False  # the rows go to the output, so they come in batches
+    gives_cells = True
 
     @abstractmethod
     def column(self, position: int, rows: slice) -> Stored: ...
@@ -101,6 +103,8 @@ class WholeTable(Reader):
         return StoredBatch(
             columns={at: self.column(at, rows) for at in positions},
             lines=self.lines(rows),
-            cells=StoredRows(self.header, lambda at: self.column(at, rows)),
+            cells=StoredRows(self.header, lambda at: self.column(at, rows))
+            if self.gives_cells
+            else None,
             notes=self.notes if rows.start == 0 else (),
         )

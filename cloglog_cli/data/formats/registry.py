@@ -20,6 +20,12 @@ TEXT = Format("CSV", (".csv", ".tsv"), "text.TextFile", in_folders=True)
 FORMATS = (
     TEXT,
     Format("Parquet", (".parquet", ".pq"), "parquet.ParquetFile", in_folders=True),
+    Format("workbook", (".xlsx", ".xlsm", ".xlsb", ".ods"), "workbook.Workbook"),
+    # Instruments often give this extension to tab-separated text.
+    Format("Excel 97", (".xls",), "workbook.Workbook", signatures=(b"\xd0\xcf\x11\xe0", b"PK")),
+    Format("Stata", (".dta",), "statistical.StatisticalFile"),
+    Format("SPSS", (".sav", ".zsav"), "statistical.StatisticalFile"),
+    Format("SAS", (".sas7bdat", ".xpt"), "statistical.StatisticalFile"),
 )
 
 

@@ -1,13 +1,12 @@
 """Tables in Python's memory: pandas DataFrames, and any that offer Arrow's stream interface."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from cloglog_cli.core.errors import InputError
 from cloglog_cli.data.converter import Stored, coded
-from cloglog_cli.data.formats.base import Opening, Reader, StoredBatch, WholeTable
+from cloglog_cli.data.formats.base import Opening, Reader, WholeTable
 from cloglog_cli.data.layout import folded
 
 
@@ -15,10 +14,23 @@ def is_pandas(data: object) -> bool:
     return hasattr(data, "iloc") and hasattr(data, "columns")
 
 
+def _is_arrow(data: object) -> bool:
+    return all(hasattr(data, name) for name in ("__arrow_c_stream__", "schema", "shape"))
+
+
+def as_pandas(data: object) -> Any:
+    """A table as a pandas DataFrame, and anything else as it is."""
+    if is_pandas(data) or not _is_arrow(data):
+        return data
+    import pyarrow as pa
+
+    return pa.RecordBatchReader.from_stream(data).read_pandas()
+
+
 def open_table(data: object, opening: Opening) -> Reader:
     if is_pandas(data):
         return PandasFrame(data, opening)
-    if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
+    if _is_arrow(data):
         return ArrowTable(data, opening)
     raise InputError(
         "Data must be a path or a DataFrame (of pandas or polars, or an Arrow table), not "
@@ -31,7 +43,6 @@ class PandasFrame(WholeTable):
 
     def __init__(self, frame: Any, opening: Opening) -> None:
         self._frame = frame
-        self._is_reshaped = False
         self.size = len(frame)
         self.header = [str(name) for name in frame.columns]
         # The index is no covariate, though a level that has a name can be asked for.
@@ -70,11 +81,6 @@ class PandasFrame(WholeTable):
         cells = series.to_numpy(object, copy=True)
         cells[series.isna().to_numpy(bool)] = None
         return cells.tolist()
-
-    def _batch(self, positions: Sequence[int], rows: slice) -> StoredBatch:
-        """The caller still has the frame, types and all, so its cells need not pass through."""
-        batch = super()._batch(positions, rows)
-        return batch if self._is_reshaped else batch._replace(cells=None)
 
 
 class ArrowTable(WholeTable):

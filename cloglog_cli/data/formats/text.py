@@ -26,6 +26,7 @@ _MANY_IN_CHUNK = 2000
 
 class TextFile(Reader):
     delimiter: str
+    row_noun = "line"
 
     def __init__(self, path: str, opening: Opening) -> None:
         self.name = source.display_name(path)
@@ -41,9 +42,6 @@ class TextFile(Reader):
         above = b"".join(first_lines(head, self._layout.lines_above_rows))
         self._blocks = chain([head[len(above) :]], blocks)
         self._is_small = len(head) < _WORTH_ARROW
-
-    def place(self, line: int, position: int | None = None) -> str:
-        return f"line {line} of {self.name}"
 
     def first_rows(self, positions: Sequence[int]) -> list[Stored]:
         sample = self._layout.sample
