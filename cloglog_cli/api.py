@@ -24,13 +24,16 @@ from cloglog_cli.commands.common import (
     write_files,
 )
 from cloglog_cli.commands.models import model_of
+from cloglog_cli.commands.rows_at_hand import with_rows
 from cloglog_cli.core.columns import joined
 from cloglog_cli.core.errors import InputError, choose
 from cloglog_cli.core.options import build, options_of
 from cloglog_cli.core.threads import computing, one_blas_thread
 from cloglog_cli.data.reader import Data
+from cloglog_cli.data.source import ReadOptions
 from cloglog_cli.frame.spec import Spec
 from cloglog_cli.inference.fit import Fit
+from cloglog_cli.inference.intervals import covariances
 from cloglog_cli.output.formats import render
 from cloglog_cli.report.fit_tables import fit_report
 from cloglog_cli.report.tables import Report
@@ -39,7 +42,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from numpy.typing import ArrayLike
 
-__all__ = ["InputError", "Model", "compare", "convert", "equation", "fit", "load"]
+__all__ = ["InputError", "Model", "compare", "convert", "equation", "fit", "interpret", "load"]
 Path = str | os.PathLike[str]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -103,9 +106,14 @@ class Model:
         self._fit = fit
         self._inputs = [os.path.abspath(path) for path in paths_among(inputs)]
 
-    def _report(self, as_file: bool = False) -> Report:
+    def __getstate__(self) -> dict[str, object]:
+        """A copy, or one sent to another process, is like a saved model: it has no rows."""
         with computing():
-            return fit_report(self._fit.with_digests() if as_file else self._fit.model, as_file)
+            return {"_fit": Fit(self._fit.with_digests()), "_inputs": self._inputs}
+
+    def _report(self) -> Report:
+        with computing():
+            return fit_report(self._fit.model)
 
     @property
     def coefficients(self) -> "pd.DataFrame":
@@ -114,6 +122,20 @@ class Model:
     @property
     def summary(self) -> "pd.DataFrame":
         return _frame(self._report(), "summary")
+
+    @property
+    def covariance(self) -> "pd.DataFrame":
+        """Of the estimates, by term. Under `by`, the rows are indexed by their group too."""
+        import pandas as pd
+
+        model = self._fit.model
+        matrices, terms = covariances(model.estimates), model.terms()
+        frames = {}
+        for key, matrix, names in zip(model.groups.keys(), matrices, terms, strict=True):
+            kept = names.astype(bool)
+            index = pd.Index(names[kept], name="term")
+            frames[key] = pd.DataFrame(matrix[kept][:, kept], index, names[kept])
+        return pd.concat(frames, names=model.groups.columns) if model.spec.by else frames[()]
 
     @property
     def notes(self) -> list[str]:
@@ -128,7 +150,7 @@ class Model:
     @_takes_options_of(interpreting)
     def interpret(self, **options: Any) -> "pd.DataFrame":
         """The effects table. Its sentences are in `attrs["sentences"]`."""
-        return _frame(_run(interpreting, options, self._inputs, model=self._fit).report)
+        return _frame(_run(interpreting, options, self._inputs, source=self._fit).report)
 
     def save(self, path: Path) -> None:
         if self._fit.model.is_equation:
@@ -137,7 +159,8 @@ class Model:
             )
         delivery = Delivery(save=os.fspath(path))
         guard_files(delivery, self._inputs)
-        write_files(delivery, Result(self._report(as_file=True)))
+        with computing():
+            write_files(delivery, Result(self._report(), fit=self._fit))
 
     def __repr__(self) -> str:
         table = "coefficients" if self._fit.model.is_equation else None
@@ -148,15 +171,28 @@ class Model:
 @_takes_options_of(fitting)
 def fit(data: Data, formula: str, **options: Any) -> Model:
     """Fit `formula`. A fit that fails does not raise: its `summary` has the status 'failed'."""
-    result = _run(fitting, options, data=data, formula=formula)
+    result = _run(fitting, options, data=data, formula=formula, stays_live=True)
     assert result.fit is not None
     return Model(result.fit, [data])
 
 
-def load(path: Path) -> Model:
-    """Open a model that `Model.save` or `cloglog fit --save` wrote."""
-    with computing():
-        return Model(model_of(os.fspath(path), None, Spec()))
+def load(path: Path, data: Data | None = None, **reading: Any) -> Model:
+    """Open a model that `Model.save` or `cloglog fit --save` wrote.
+
+    With `data`, the rows that it was fitted to, it gives profile limits for any measure.
+    """
+    options = build(ReadOptions, reading)
+    with computing(), one_blas_thread(strictly=False):
+        found = model_of(os.fspath(path), None, Spec())
+        if data is None:
+            return Model(found)
+        return Model(with_rows(found.model, data, options), [data])
+
+
+@_takes_options_of(interpreting)
+def interpret(data: Data, formula: str, **options: Any) -> "pd.DataFrame":
+    """Fit `formula` and give its effects in one step, as `fit(...).interpret(...)` does."""
+    return _frame(_run(interpreting, options, source=data, formula=formula).report)
 
 
 def equation(text: str, **options: Any) -> Model:

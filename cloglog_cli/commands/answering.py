@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cloglog_cli.commands.common import STANDARD_STREAM
 from cloglog_cli.commands.question import Question
 from cloglog_cli.core.arrays import Ints, first_appearance
 from cloglog_cli.core.columns import text_column
@@ -12,7 +13,9 @@ from cloglog_cli.core.errors import InputError
 from cloglog_cli.core.notes import Note
 from cloglog_cli.data.source import ReadOptions
 from cloglog_cli.formula.terms import label
-from cloglog_cli.frame.population import Population, read_population
+from cloglog_cli.frame.model_frame import ModelFrame
+from cloglog_cli.frame.population import Population, fitted_population, read_population
+from cloglog_cli.frame.spec import PERIOD
 from cloglog_cli.inference import measures
 from cloglog_cli.inference.coefficient_effects import coefficient_effects, combination
 from cloglog_cli.inference.doses import effective_doses
@@ -40,19 +43,25 @@ class Explained(NamedTuple):
     notes: list[Note]
 
 
-def answer(
-    limits: WaldLimits, question: Question, reading: ReadOptions, where: str | None
-) -> Explained:
+class Over(NamedTuple):
+    """How to come by the rows that --over names."""
+
+    reading: ReadOptions
+    where: str | None
+    frame: ModelFrame | None  # if they are the fit's own, and have been read
+
+
+def answer(limits: WaldLimits, question: Question, over: Over) -> Explained:
     model = limits.model
     if question.contrast:
         return _combinations(limits, question)
-    if not question.has_scenarios and (question.per or model.encoding.uses):
+    if question.is_about_coefficients(model):
         return _coefficients(limits, question)
     scenarios = _scenarios(model, question)
     if question.dose:
         found = _doses(limits, question, scenarios)
     else:
-        population = _population(scenarios, question, reading, where)
+        population = _population(scenarios, question, over)
         found = _risks(limits, question, scenarios, population)
     groups = np.append(scenarios.group, scenarios.versus_group)
     notes = [*effect_notes.scenario_notes(scenarios), *found.notes]
@@ -87,7 +96,7 @@ def _coefficients(limits: WaldLimits, question: Question) -> Explained:
         with_percentages=measure.shape is Shape.RATIO,
     )
     sentences = coefficient_sentences(model, found, names, level)
-    notes = effect_notes.coefficient_notes(model, found, level)
+    notes = effect_notes.coefficient_notes(limits, found)
     return Explained(effects, np.arange(model.groups.size), sentences, notes)
 
 
@@ -158,20 +167,24 @@ def _doses(limits: WaldLimits, question: Question, scenarios: Scenarios) -> Expl
         _with_adjustment(effects, doses.answer.scenarios, question),
         scenarios.group,
         [*sentences, *meaning_of_probability(model)],
-        effect_notes.dose_notes(doses),
+        effect_notes.dose_notes(limits, doses),
     )
 
 
-def _population(
-    scenarios: Scenarios, question: Question, reading: ReadOptions, where: str | None
-) -> Population | None:
+def _population(scenarios: Scenarios, question: Question, over: Over) -> Population | None:
     model = scenarios.model
     if question.over is None:
         return None
+    if model.spec.duration and PERIOD in scenarios.unset and over.frame is not None:
+        raise InputError(f"The risk depends on the period. Add --at {PERIOD}=NUMBER.")
+    # A row that the fit dropped may still have all that an average needs, so it is read again.
+    is_piped = isinstance(question.over, str) and question.over == STANDARD_STREAM
+    if over.frame is not None and (is_piped or not over.frame.dropped.any()):
+        return fitted_population(over.frame)
     return read_population(
         question.over,
-        reading,
-        where,
+        over.reading,
+        over.where,
         encoding=model.encoding,
         response=model.schema.response,
         groups=model.groups,
@@ -239,6 +252,6 @@ def _risks(
             * (measures.PREDICTOR_DIFFERENCE in effects.measures)
         )
     notes = [] if population is None else list(population.notes)
-    notes += [note for each in answers for note in effect_notes.answer_notes(each, level)]
+    notes += [note for each in answers for note in effect_notes.answer_notes(limits, each)]
     effects = _with_adjustment(effects, scenarios, question)
     return Explained(effects, scenarios.group, sentences, notes)

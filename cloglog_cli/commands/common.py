@@ -118,6 +118,10 @@ def write_files(delivery: Delivery, result: Result) -> None:
 
         save_plot(result.figure, delivery.plot_file)
     if delivery.save:
-        write_whole(delivery.save, render(result.report, "json"))
+        from cloglog_cli.report.fit_tables import fit_report
+
+        assert result.fit is not None
+        saved = fit_report(result.fit.with_digests(), as_file=True)
+        write_whole(delivery.save, render(saved, "json"))
     if delivery.output_file:
         write_whole(delivery.output_file, result.rendered(delivery))

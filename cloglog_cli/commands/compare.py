@@ -10,12 +10,11 @@ from cloglog_cli.commands.models import fit_with_notes, model_of
 from cloglog_cli.core.errors import InputError
 from cloglog_cli.core.options import argument, changed_flags, option, option_group, texts
 from cloglog_cli.data.source import ReadOptions
-from cloglog_cli.formula.encoding import Encoding
 from cloglog_cli.frame.encoding import design_of, encode
 from cloglog_cli.frame.model_frame import read_frame
 from cloglog_cli.frame.spec import Spec
 from cloglog_cli.inference.comparison import drop_tests, on_same_rows, pair_tests
-from cloglog_cli.inference.fit import Fit, fit_frame
+from cloglog_cli.inference.fit import Fit
 from cloglog_cli.links.registry import LINKS
 from cloglog_cli.report.comparison_tables import comparison_report, model_names
 
@@ -75,7 +74,7 @@ class Request:
 def run(request: Request) -> Result:
     fits = _given_models(request) if request.has_models() else _fit_all(request)
     models = [fit.model for fit in fits]
-    tests = list(drop_tests(fits, _refit) if request.drop else pair_tests(fits))
+    tests = list(drop_tests(fits) if request.drop else pair_tests(fits))
     figure = None
     if request.delivery.plot:
         from cloglog_cli.report.curve_figure import curve_figure
@@ -115,14 +114,10 @@ def _fit_all(request: Request) -> list[Fit]:
     for formula, terms in zip(formulas, frame.terms, strict=True):
         encoding = encode(frame, terms, specs[0])
         design = design_of(frame, encoding)
-        fits += [fit_with_notes(frame, formula, encoding, design, spec, False) for spec in specs]
+        fits += [
+            fit_with_notes(
+                frame, formula, encoding, design, spec, complete=False, keep_maxima=spec.firth
+            )
+            for spec in specs
+        ]
     return fits
-
-
-def _refit(fit: Fit, encoding: Encoding) -> Fit:
-    if fit.rows is None:
-        raise InputError(
-            "--drop refits the model, so it needs the data: cloglog compare DATA FORMULA --drop."
-        )
-    frame, model = fit.rows.frame, fit.model
-    return fit_frame(frame, model.formula, encoding, design_of(frame, encoding), model.spec, False)

@@ -26,6 +26,7 @@ Fit a model, with Wald and profile intervals. The tables are 'coefficients' and 
 class Request:
     data: Any = argument("DATA", "A data file, or - for standard input.")
     formula: str = argument("FORMULA", "As in R, in quotes: 'events/trials ~ x + group'.")
+    stays_live: bool = False  # whether the caller will ask the fit further questions
     spec: Spec = option_group(Spec)
     reading: ReadOptions = option_group(ReadOptions)
     delivery: Delivery = option_group(Delivery)
@@ -36,8 +37,14 @@ class Request:
 
 def run(request: Request) -> Result:
     delivery = request.delivery
-    fit = fit_data(request.data, request.formula, request.spec.resolved(), request.reading)
-    as_file = bool(delivery.save) or delivery.format_name == "json"
+    fit = fit_data(
+        request.data,
+        request.formula,
+        request.spec.resolved(),
+        request.reading,
+        keep_maxima=request.stays_live,
+    )
+    as_file = delivery.format_name == "json"
     report = fit_report(fit.with_digests() if as_file else fit.model, as_file)
     figure = None
     if delivery.plot:

@@ -1,17 +1,25 @@
 """Say what a model means: ratios, risks, slopes and effective doses."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from cloglog_cli.commands.answering import answer
+from cloglog_cli.commands.answering import Over, answer
 from cloglog_cli.commands.common import Delivery, Result
-from cloglog_cli.commands.models import EQUATION_OPTIONS, equation_option, model_of
+from cloglog_cli.commands.models import equation_only, equation_option, fit_data, model_of
 from cloglog_cli.commands.question import Question
+from cloglog_cli.commands.rows_at_hand import (
+    data_option,
+    intervals_option,
+    is_same_input,
+    limits_for,
+    with_rows,
+)
+from cloglog_cli.core.errors import InputError
 from cloglog_cli.core.options import argument, option_group
 from cloglog_cli.data.source import ReadOptions
 from cloglog_cli.frame.spec import Spec, level_option
-from cloglog_cli.inference.limits import WaldLimits
+from cloglog_cli.inference.fit import Fit
 from cloglog_cli.report.description import model_facts
 from cloglog_cli.report.effect_notes import repeated_notes
 from cloglog_cli.report.prediction_tables import no_limits_notes
@@ -19,49 +27,89 @@ from cloglog_cli.report.tables import Report
 
 HELP = """\b
 Examples:
-  cloglog interpret model.json
-  cloglog interpret model.json --dose concentration --probability 0.5,0.9
-  cloglog interpret model.json --at concentration=60 --versus concentration=55
+  cloglog interpret finney.csv 'affected/total ~ log10(dose)' --link probit --dose dose
+  cloglog interpret birthwt.csv 'low ~ factor(race) + smoke' --link logit --pairs race
   cloglog interpret model.json --over birthwt.csv --at smoke=1 --versus smoke=0
+  cloglog interpret model.json --data birthwt.csv --at smoke=1 --at age=30
   cloglog interpret --equation '-0.3*x' --per x=2
 
 Say what a model means, in numbers and in sentences. With no options, each coefficient is
-given as the ratio or difference that its link makes it.
+given as the ratio or difference that its link makes it. Given DATA and a FORMULA, it fits
+the model first, and takes every option of fit.
 """
 
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    model: Any = argument(
-        "MODEL",
-        "A model from 'fit --save', or - for standard input. Not with --equation.",
+    source: Any = argument(
+        "DATA | MODEL",
+        "A data file, or a model from 'fit --save'; - is standard input. Not with --equation.",
         required=False,
     )
+    formula: str | None = argument("FORMULA", "With DATA: the model to fit.", required=False)
     question: Question = option_group(Question)
+    intervals: str | None = intervals_option(
+        "profile (default, with the rows at hand) or wald: Wald, delta and Fieller limits."
+    )
     level: float = level_option()
+    data: Any = data_option()
     equation: str | None = equation_option()
-    spec: Spec = option_group(Spec, only=EQUATION_OPTIONS)
+    spec: Spec = option_group(Spec, without=("intervals", "level"))
     reading: ReadOptions = option_group(ReadOptions)
-    delivery: Delivery = option_group(Delivery, without=("save",))
+    delivery: Delivery = option_group(Delivery)
 
     def inputs(self) -> Sequence[object]:
-        return [self.model, self.question.over]
+        """Standard input is read once, even if it is named again to be averaged over."""
+        is_repeat = self.formula is not None and is_same_input(self.source, self.question.over)
+        return [self.source, self.data, None if is_repeat else self.question.over]
+
+
+def _fit(request: Request) -> Fit:
+    spec, reading = request.spec, request.reading
+    if request.formula is not None:
+        if request.data is not None or request.equation is not None:
+            raise InputError("DATA and a FORMULA are fitted here. Leave out --data and --equation.")
+        is_saved = bool(request.delivery.save)
+        spec = replace(spec, intervals="both" if is_saved else "wald", level=request.level)
+        return fit_data(
+            request.source,
+            request.formula,
+            spec.resolved(),
+            reading,
+            complete=is_saved,
+            keep_maxima=True,
+        )
+    if request.delivery.save:
+        raise InputError("--save goes with DATA and a FORMULA, which make a new model.")
+    if spec.where and request.question.over is None:
+        raise InputError("--where picks rows of DATA or of --over. A saved model has its own.")
+    if request.equation is not None:
+        equation_only(spec)
+    fit = model_of(request.source, request.equation, spec)
+    return fit if request.data is None else with_rows(fit.model, request.data, reading)
 
 
 def run(request: Request) -> Result:
-    request.question.check()
-    model = model_of(request.model, request.equation, request.spec).model
-    limits = WaldLimits(model, request.level)
-    found = answer(limits, request.question, request.reading, request.spec.where)
-    notes = [*no_limits_notes(model), *found.notes, *repeated_notes(model, found.groups)]
+    question = request.question
+    question.check()
+    fit = _fit(request)
+    model = fit.model
+    limits = limits_for(
+        fit, request.intervals, request.level, question.is_about_coefficients(model)
+    )
+    own_rows = fit.frame if is_same_input(request.source, question.over) else None
+    found = answer(limits, question, Over(request.reading, request.spec.where, own_rows))
+    notes = [*no_limits_notes(limits), *found.notes, *repeated_notes(model, found.groups)]
     report = Report(
         {"effects": found.effects.tables()},
         list(dict.fromkeys(notes)),
         [*model_facts(model, with_references=False), *found.effects.facts()],
         found.sentences,
+        failed=request.formula is not None and bool(model.estimates.failed.any()),
     )
-    if not request.delivery.plot:
-        return Result(report)
-    from cloglog_cli.report.forest_figure import forest_figure
+    figure = None
+    if request.delivery.plot:
+        from cloglog_cli.report.forest_figure import forest_figure
 
-    return Result(report, forest_figure(found.effects))
+        figure = forest_figure(found.effects)
+    return Result(report, figure, fit)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from cloglog_cli.core.errors import InputError
-from cloglog_cli.core.options import assignments, changed_flags, option
+from cloglog_cli.core.options import assignments, changed_flags, flag_of, option
 from cloglog_cli.data.reader import Data
 from cloglog_cli.data.source import ReadOptions
 from cloglog_cli.formula.design import Design
@@ -46,7 +46,9 @@ def fit_with_notes(
     encoding: Encoding,
     design: Design,
     spec: Spec,
+    *,
     complete: bool = True,
+    keep_maxima: bool = False,
 ) -> Fit:
     if spec.firth and "pool_size" in spec.adjustments and not encoding.terms.terms:
         raise InputError(
@@ -54,19 +56,27 @@ def fit_with_notes(
             "zero even with no positive pool. For CDC's bias-corrected estimate, use "
             "'cloglog report' without --firth."
         )
-    fit = fit_frame(frame, formula, encoding, design, spec, complete)
+    fit = fit_frame(
+        frame, formula, encoding, design, spec, complete=complete, keep_maxima=keep_maxima
+    )
     assert fit.rows is not None
     return replace(fit, model=replace(fit.model, notes=fit_notes(fit.model, fit.rows)))
 
 
-def fit_data(data: Data, formula: str, spec: Spec, reading: ReadOptions) -> Fit:
+def fit_data(data: Data, formula: str, spec: Spec, reading: ReadOptions, **keeping: bool) -> Fit:
     frame = read_frame(data, [formula], [spec], reading)
     encoding = encode(frame, frame.terms[0], spec)
-    fit = fit_with_notes(frame, formula, encoding, design_of(frame, encoding), spec)
+    fit = fit_with_notes(frame, formula, encoding, design_of(frame, encoding), spec, **keeping)
     contradictions = (Failure.IMPOSSIBLE_CONTROL, Failure.SLOPES_FROM_CONTROLS)
     if fit.rows and not spec.by and fit.model.estimates.failure[0] in contradictions:
         raise InputError(failure_in_words(fit.model, fit.rows, 0))
     return fit
+
+
+def equation_only(spec: Spec) -> None:
+    allowed = set(map(flag_of, EQUATION_OPTIONS))
+    for flag in (each for each in changed_flags(spec) if each not in allowed):
+        raise InputError(f"{flag} goes with DATA and a FORMULA. An equation is not fitted.")
 
 
 def model_of(given: Any, equation: str | None, spec: Spec) -> Fit:
@@ -77,7 +87,7 @@ def model_of(given: Any, equation: str | None, spec: Spec) -> Fit:
         return Fit(from_equation(equation, spec.resolved()))
     if flags := changed_flags(replace(spec, where=None)):
         raise InputError(
-            f"{flags[0]} goes with --equation; a saved model has its own. "
+            f"{flags[0]} goes with a formula or --equation; a saved model has its own. "
             "To set a column that the model uses, write --at COLUMN=VALUE."
         )
     if isinstance(given, Fit):

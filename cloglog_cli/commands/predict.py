@@ -9,6 +9,7 @@ import numpy as np
 
 from cloglog_cli.commands.common import STANDARD_STREAM, Delivery, Result, guard_files
 from cloglog_cli.commands.models import EQUATION_OPTIONS, at_option, equation_option, model_of
+from cloglog_cli.commands.rows_at_hand import data_option, intervals_option, limits_for, with_rows
 from cloglog_cli.core.arrays import spans
 from cloglog_cli.core.errors import InputError, listing
 from cloglog_cli.core.notes import Code, Note
@@ -56,7 +57,9 @@ class Request:
     )
     rows: Any = argument("DATA", "The new rows, or - for standard input.", required=False)
     at: Mapping[str, object] = at_option()
+    intervals: str | None = intervals_option("wald (default), or profile with --data.")
     level: float = level_option()
+    data: Any = data_option()
     residuals: bool = option(
         None, "Add residuals, leverage and Cook's distance. The rows need the response."
     )
@@ -66,21 +69,25 @@ class Request:
     delivery: Delivery = option_group(Delivery, without=("save", "plot"))
 
     def inputs(self) -> Sequence[object]:
-        return [self.model, self.rows]
+        return [self.model, self.rows, self.data]
 
 
 def run(request: Request) -> Result:
     given, rows = request.model, request.rows
     if request.equation is not None and rows is None:
         given, rows = None, given
-    model = model_of(given, request.equation, request.spec).model
+    fit = model_of(given, request.equation, request.spec)
+    if request.data is not None:
+        fit = with_rows(fit.model, request.data, request.reading)
+    model = fit.model
+    limits = limits_for(fit, request.intervals or "wald", request.level)
     may_be_piped = isinstance(given, str | None) and given != STANDARD_STREAM
     needs_rows = len(model.needed_columns()) > len(model.groups.columns)
     if rows is None and not request.at and needs_rows and may_be_piped and has_piped_input():
         rows = STANDARD_STREAM
         guard_files(request.delivery, [rows])
 
-    notes = [*no_limits_notes(model), *(Note(Code.METHOD, text) for text in rate_unit(model))]
+    notes = [*no_limits_notes(limits), *(Note(Code.METHOD, text) for text in rate_unit(model))]
     uses = _column_uses(model, request.residuals)
     every_group = False
     if rows is None:
@@ -91,7 +98,6 @@ def run(request: Request) -> Result:
         wanted = [name for name in uses if name != PERIOD or not model.spec.duration]
         where = request.spec.where
         source = open_rows(rows, wanted, request.reading, where, notes, every_column=True)
-    limits = WaldLimits(model, request.level)
     tables = _tables(limits, source, uses, every_group, request.residuals, notes)
     return Result(Report({"predictions": tables}, notes, model_facts(model)), piped_format="csv")
 

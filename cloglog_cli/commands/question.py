@@ -9,6 +9,7 @@ from cloglog_cli.core.errors import InputError
 from cloglog_cli.core.options import as_given, assignments, choice, names, option, texts
 from cloglog_cli.data.numbers import read_number
 from cloglog_cli.inference.multiplicity import ADJUSTMENTS
+from cloglog_cli.model.fitted import Fitted
 
 
 def _probabilities(given: Any, flag: str) -> tuple[float, ...]:
@@ -83,6 +84,10 @@ class Question:
     def has_scenarios(self) -> bool:
         asked = self.at or self.versus or self.pairs or self.slope or self.dose
         return bool(asked) or self.over is not None
+
+    def is_about_coefficients(self, model: Fitted) -> bool:
+        """A model with no variables has no effects, and gives its probability instead."""
+        return not (self.has_scenarios or self.contrast) and bool(self.per or model.encoding.uses)
 
     def check(self) -> None:
         is_comparison = self.versus or self.pairs

@@ -1,15 +1,24 @@
 """The maxima of all the groups of a fit, kept with their rows so that anything can be profiled."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Floats, Ints, times
+from cloglog_cli.core.arrays import Floats, Ints, norm, times
 from cloglog_cli.core.linear import transposed
 from cloglog_cli.core.threads import ordered_map
 from cloglog_cli.fitting.maximum import Maximum
 from cloglog_cli.fitting.profile.limits import upper_limits
+from cloglog_cli.fitting.profile.nonlinear import NonlinearFunctions, Quantities
+from cloglog_cli.fitting.profile.quantities import (
+    linear_falls,
+    nonlinear_falls,
+    nonlinear_upper_limits,
+)
+from cloglog_cli.fitting.profile.restricted import restricted_falls
+
+LEAST_DROP = 1e-12  # a quasi fit with less scatter is perfect, and its profile is only rounding
 
 
 class Share(NamedTuple):
@@ -43,17 +52,78 @@ class Maxima(NamedTuple):
         failed fit, a `drop` that is not positive, or a search that did not end. For a lower limit,
         negate the function and the result.
         """
-        limits = np.full(len(owners), np.nan)
-        wanted = np.flatnonzero((drop > 0) & np.isfinite(drop + functions.sum(axis=1)))
+
+        def of_share(maximum: Maximum, places: Ints, own: Ints) -> Floats:
+            working = in_working_coordinates(maximum, places, functions[own])
+            return upper_limits(maximum, places, working, drop[own])
+
+        return self._for_each_stack(of_share, owners, drop + 0 * functions.sum(axis=1))
+
+    def falls(self, owners: Ints, functions: Floats, values: Floats, drop: Floats) -> Floats:
+        """How far the log-likelihood must fall for each linear function to have its value: half
+        the likelihood-ratio statistic. `drop` is that of a limit, and only sets the scale."""
+
+        def of_share(maximum: Maximum, places: Ints, own: Ints) -> Floats:
+            working = in_working_coordinates(maximum, places, functions[own])
+            return linear_falls(maximum, places, working, values[own], drop[own])
+
+        return self._for_each_stack(of_share, owners, drop + 0 * (functions.sum(axis=1) + values))
+
+    def nonlinear_upper_limits(
+        self,
+        owners: Ints,
+        quantities: Quantities,
+        problems: Ints,
+        *,
+        sign: Floats,
+        drop: Floats,
+        bound: Floats,
+    ) -> Floats:
+        """The same limits for sign times any smooth quantities, which never exceed `bound`."""
+
+        def of_share(maximum: Maximum, places: Ints, own: Ints) -> Floats:
+            functions = NonlinearFunctions(quantities, problems[own], maximum.transform(), places)
+            signed = functions.scaled(sign[own])
+            return nonlinear_upper_limits(maximum, places, signed, drop[own], bound[own])
+
+        return self._for_each_stack(of_share, owners, drop)
+
+    def nonlinear_falls(
+        self, owners: Ints, quantities: Quantities, problems: Ints, values: Floats, drop: Floats
+    ) -> Floats:
+        def of_share(maximum: Maximum, places: Ints, own: Ints) -> Floats:
+            functions = NonlinearFunctions(quantities, problems[own], maximum.transform(), places)
+            return nonlinear_falls(maximum, places, functions, values[own], drop[own])
+
+        return self._for_each_stack(of_share, owners, drop + 0 * values)
+
+    def restricted_falls(self, owners: Ints, restrictions: Floats, values: Floats) -> Floats:
+        """The falls under several restrictions·θ = values at once: (problems, r, parameters)."""
+
+        def of_share(maximum: Maximum, places: Ints, own: Ints) -> Floats:
+            normals = restrictions[own] @ maximum.transform()[places]
+            lengths = np.maximum(norm(normals), 1e-300)
+            return restricted_falls(
+                maximum, places, normals / lengths[..., None], values[own] / lengths
+            )
+
+        return self._for_each_stack(of_share, owners, np.ones(len(owners)))
+
+    def _for_each_stack(
+        self, work: Callable[[Maximum, Ints, Ints], Floats], owners: Ints, drop: Floats
+    ) -> Floats:
+        """`work` gets a stack's maximum, some problems' places in it, and their own numbers.
+        Problems without a positive, finite `drop` are left as NaN."""
+        results = np.full(len(owners), np.nan)
+        wanted = np.flatnonzero((drop > LEAST_DROP) & np.isfinite(drop))
 
         def of_share(share: Share) -> tuple[Ints, Floats]:
             own = wanted[share.problems]
-            working = in_working_coordinates(share.maximum, share.owners, functions[own])
-            return own, upper_limits(share.maximum, share.owners, working, drop[own])
+            return own, work(share.maximum, share.owners, own)
 
         for own, found in ordered_map(of_share, self.shares(owners[wanted])):
-            limits[own] = found
-        return limits
+            results[own] = found
+        return results
 
 
 def in_working_coordinates(maximum: Maximum, owners: Ints, functions: Floats) -> Floats:

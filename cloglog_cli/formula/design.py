@@ -62,6 +62,15 @@ class Design(NamedTuple):
         slots = [Slot(slot.columns, taken(slot.codes), taken(slot.values)) for slot in self.slots]
         return Design(slots, len(rows), self.width, taken(self.offset), taken(self.controls))
 
+    def without(self, columns: range) -> "Design":
+        """Less the columns of one whole term."""
+        slots = [
+            slot._replace(columns=slot.columns - len(columns) * (slot.columns >= columns.stop))
+            for slot in self.slots
+            if slot.columns[0] not in columns
+        ]
+        return self._replace(slots=slots, width=self.width - len(columns))
+
     def dense(self) -> Floats:
         """(size, width), with each column in one piece of memory."""
         columns = np.zeros((self.width + 1, self.size))  # the last takes rows that fill none

@@ -45,6 +45,7 @@ class ModelFrame:
     factors: set[Node]
     unnamed: set[str]  # the columns that only '.' brought in
     learned: Mapping[Node, Floats]
+    has_periods: bool  # each subject has a row for each period at risk
     groups: Groups
     group: Ints  # (rows,)
     dropped: Ints  # (groups,) rows that were incomplete
@@ -89,6 +90,7 @@ def read_frame(
         factors=factors,
         unnamed=unnamed,
         learned=learned,
+        has_periods=bool(spec.duration),
         groups=groups,
         group=group,
         dropped=dropped,

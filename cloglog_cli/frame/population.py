@@ -1,6 +1,6 @@
 """The rows that --over averages across, each weighted by the subjects that it stands for."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +14,9 @@ from cloglog_cli.data.source import ReadOptions
 from cloglog_cli.formula.encoding import Encoding
 from cloglog_cli.formula.evaluation import Rows
 from cloglog_cli.formula.expressions import Use, merged, used_as, uses_of
+from cloglog_cli.formula.syntax import Node
 from cloglog_cli.frame.groups import Groups
-from cloglog_cli.frame.model_frame import blank_inputs
+from cloglog_cli.frame.model_frame import ModelFrame, blank_inputs
 from cloglog_cli.frame.response import ResponseSchema
 from cloglog_cli.frame.row_filter import absent, open_rows
 from cloglog_cli.frame.spec import PERIOD
@@ -60,9 +61,7 @@ def read_population(
     if (weights < 0).any():
         place = rows.place(int((weights < 0).argmax()))
         raise InputError(f"At {place}, the trials or weights are negative. Correct them.")
-    if sizes:
-        text = f"Each row counts in the average as often as its {listing(map(str, sizes))} says."
-        notes.append(Note(Code.METHOD, text))
+    notes += _weighting_notes(sizes)
 
     group = groups.of_rows(rows)
     unstated = {
@@ -85,12 +84,34 @@ def read_population(
         notes.append(Note(Code.ROWS, text))
 
     kept = np.flatnonzero(~incomplete & (weights > 0))
-    if groups.size > 1:
+    return _population(rows, kept, weights, group, groups.size, notes)
+
+
+def fitted_population(frame: ModelFrame) -> Population:
+    """The fit's own rows. Under --duration, each subject's first period stands for it."""
+    schema = frame.response_schema
+    kept = np.arange(frame.data.size)
+    if frame.has_periods:
+        kept = np.flatnonzero(frame.data.numbers(PERIOD) == 1)
+    notes = _weighting_notes(schema.subjects(schema.uses()))
+    data = frame.data.with_columns({})
+    return _population(data, kept, frame.response.trials, frame.group, frame.groups.size, notes)
+
+
+def _weighting_notes(sizes: Sequence[Node]) -> list[Note]:
+    text = f"Each row counts in the average as often as its {listing(map(str, sizes))} says."
+    return [Note(Code.METHOD, text)] * bool(sizes)
+
+
+def _population(
+    rows: Dataset, kept: Ints, weights: Floats, group: Ints, groups: int, notes: list[Note]
+) -> Population:
+    if groups > 1:
         kept = kept[np.argsort(group[kept], kind="stable")]
-    if groups.size > 1 or len(kept) < rows.size:
+    if groups > 1 or len(kept) < rows.size:
         rows.keep(kept)
         weights = weights[kept]
         group = group[kept]
-    totals = np.bincount(group, weights, groups.size)
-    starts = np.append(0, np.cumsum(np.bincount(group, minlength=groups.size)))
+    totals = np.bincount(group, weights, groups)
+    starts = np.append(0, np.cumsum(np.bincount(group, minlength=groups)))
     return Population(rows, weights / totals[group], starts, notes)

@@ -1,5 +1,6 @@
 """From formulas to the columns that they need, read once."""
 
+import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,7 +8,8 @@ import numpy as np
 
 from cloglog_cli.core.errors import InputError
 from cloglog_cli.core.notes import Note
-from cloglog_cli.data.dataset import Dataset
+from cloglog_cli.data.dataset import Column, Dataset
+from cloglog_cli.data.labels import Labels
 from cloglog_cli.data.layout import folded
 from cloglog_cli.data.reader import Data, read_whole
 from cloglog_cli.data.source import ReadOptions
@@ -58,6 +60,13 @@ def _refuse_outcomes_as_terms(terms: Sequence[Terms], response: Node, spec: Spec
         raise InputError(f"{response} is the response. Take it out of the right-hand side.")
 
 
+def _copied(column: Column) -> Column:
+    """A fit keeps its rows, which a later change to the caller's own table must not reach."""
+    if isinstance(column, Labels):
+        return column._replace(codes=column.codes.copy())
+    return column.copy()
+
+
 def read_columns(
     data: Data,
     formulas: Sequence[str],
@@ -87,6 +96,8 @@ def read_columns(
     stored = [name for name in uses if name in reserved or name not in generated]
     names = list(dict.fromkeys([*stored, *named]))
     dataset = read_whole(source, names, set(used_as(Use.LABEL, uses)).intersection(names))
+    if not isinstance(data, str | os.PathLike):
+        dataset.columns = {name: _copied(column) for name, column in dataset.columns.items()}
     if spec.duration:
         dataset.columns.setdefault(PERIOD, np.broadcast_to(1.0, dataset.size))
     for test in label_tests([response, *variables]):

@@ -121,6 +121,10 @@ class Spec:
     def wants_profile(self) -> bool:
         return self.intervals in ("both", "profile") and self.covariance != "robust"
 
+    def for_likelihood_only(self) -> "Spec":
+        """For a refit of which only the maximum is wanted."""
+        return replace(self, intervals="none", covariance="expected", cluster=None)
+
     def column_uses(self) -> dict[str, Use]:
         """The columns that options name, and how each is read."""
         numbers = [self.weights, self.duration, *adjusting.columns(self.adjustments).values()]

@@ -1,6 +1,7 @@
 """Models of the same rows, ranked by information criteria and tested where they are nested."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import permutations
 from typing import NamedTuple
 
@@ -11,10 +12,12 @@ from cloglog_cli.core.errors import InputError
 from cloglog_cli.formula.encoding import Encoding
 from cloglog_cli.formula.terms import Term
 from cloglog_cli.frame import digests
+from cloglog_cli.frame.encoding import design_of
 from cloglog_cli.inference.distributions import chi_square_p
-from cloglog_cli.inference.fit import Fit
+from cloglog_cli.inference.fit import Fit, fit_frame
 from cloglog_cli.inference.nesting import embedding, freed_bounds, has_every_term
-from cloglog_cli.inference.tests import Test, likelihood_ratio_test
+from cloglog_cli.inference.restrictions import penalised_test, restrictions_of
+from cloglog_cli.inference.tests import Test, likelihood_ratio_test, wald_test
 from cloglog_cli.model.estimates import Estimates
 from cloglog_cli.model.fitted import Fitted
 
@@ -89,8 +92,8 @@ def ranking(models: Sequence[Fitted]) -> Ranking:
 def on_same_rows(fits: Sequence[Fit], names: Sequence[str]) -> list[Fit]:
     """Models that were fitted one by one, with their groups in one order; else an error."""
     first, *others = (fit.with_digests() for fit in fits)
-    aligned = [Fit(first)]
-    for model, name in zip(others, names[1:], strict=True):
+    aligned = [replace(fits[0], model=first)]
+    for fit, model, name in zip(fits[1:], others, names[1:], strict=True):
         if model.spec.distribution.counts != first.spec.distribution.counts:
             raise InputError(
                 f"{names[0]} and {name} are binomial and Poisson fits, whose likelihoods cannot "
@@ -104,7 +107,7 @@ def on_same_rows(fits: Sequence[Fit], names: Sequence[str]) -> list[Fit]:
                 "they cannot be compared. Use 'cloglog compare DATA FORMULA...', which fits all "
                 "to the same rows."
             )
-        aligned.append(Fit(ordered))
+        aligned.append(Fit(ordered, fit.rows if ordered is model else None))
     return aligned
 
 
@@ -141,14 +144,22 @@ class PairTest(NamedTuple):
 
 
 def _test(smaller: Fit, larger: Fit, nested: Mask, on_bound: bool = False) -> Test:
-    inner, outer = smaller.model.estimates, larger.model.estimates
+    """By the likelihood ratio, unless robust errors say not to trust the likelihood."""
+    inner, outer, spec = smaller.model.estimates, larger.model.estimates, larger.model.spec
     df = outer.parameters - inner.parameters
     df = np.where(nested & (df > 0) & ~inner.failed & ~outer.failed, df, 0)
-    fall = outer.log_likelihood - inner.log_likelihood
-    return likelihood_ratio_test(larger.model, fall, df, on_bound)
+    if not df.any() or (spec.covariance != "robust" and not spec.firth):
+        fall = outer.log_likelihood - inner.log_likelihood
+        return likelihood_ratio_test(larger.model, fall, df, on_bound)
+    found = embedding(smaller.model, larger.model, larger.shared_frame(smaller))
+    restrictions, at = restrictions_of(smaller.model, larger.model, found, df)
+    if spec.covariance == "robust":
+        return wald_test(larger.model, restrictions, at, on_bound)
+    return penalised_test(larger, restrictions, at, df)
 
 
 def pair_tests(fits: Sequence[Fit]) -> Iterator[PairTest]:
+    """A saved Firth fit is not tested: its penalty needs the rows."""
     by_size = sorted(range(len(fits)), key=lambda at: fits[at].model.estimates.parameters.sum())
     known: dict[tuple[Encoding, Encoding], Mask] = {}  # several links share their encodings
     for inner, outer in permutations(by_size, 2):
@@ -156,21 +167,28 @@ def pair_tests(fits: Sequence[Fit]) -> Iterator[PairTest]:
         freed = freed_bounds(smaller, larger)
         if freed is None or (larger.estimates.parameters <= smaller.estimates.parameters).all():
             continue
-        if larger.spec.firth:
+        if larger.spec.firth and larger.spec.covariance != "robust" and fits[outer].rows is None:
             continue
         pair = smaller.encoding, larger.encoding
         if pair not in known and has_every_term(smaller, larger):
             known[pair] = np.ones(larger.groups.size, bool)
         elif pair not in known:
-            known[pair] = embedding(smaller, larger, fits[outer].frame).nested
+            known[pair] = embedding(smaller, larger, fits[outer].shared_frame(fits[inner])).nested
         test = _test(fits[inner], fits[outer], known[pair], bool(freed))
         if test.df.any():
             yield PairTest(inner, outer, test, bool(freed))
 
 
-def drop_tests(fits: Sequence[Fit], refit: Callable[[Fit, Encoding], Fit]) -> Iterator[PairTest]:
+def drop_tests(fits: Sequence[Fit]) -> Iterator[PairTest]:
     for at, fit in enumerate(fits):
-        encoding = fit.model.encoding
-        for term in encoding.terms.droppable():
-            smaller = refit(fit, encoding.without(term))
-            yield PairTest(term, at, _test(smaller, fit, np.ones(fit.model.groups.size, bool)))
+        model, frame = fit.model, fit.frame
+        if frame is None:
+            raise InputError(
+                "--drop refits, so it needs the data: cloglog compare DATA FORMULA --drop."
+            )
+        spec = model.spec.for_likelihood_only()
+        for term in model.encoding.terms.droppable():
+            encoding = model.encoding.without(term)
+            design = design_of(frame, encoding)
+            smaller = fit_frame(frame, model.formula, encoding, design, spec, complete=False)
+            yield PairTest(term, at, _test(smaller, fit, np.ones(model.groups.size, bool)))

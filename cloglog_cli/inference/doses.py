@@ -4,6 +4,7 @@ The predictor is A + B·t in the dose's term t, whatever else t is multiplied by
 it reaches a target is a ratio of two linear estimands, which is carried back to the dose's units.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ class Doses(NamedTuple):
     name: str
     probability: Floats  # (scenarios,)
     unbounded: Mask  # the slope does not differ from zero at this level
+    is_step: Mask  # the slope is infinite
 
 
 def dose_variable(model: Fitted, name: str) -> Numeric:
@@ -84,7 +86,7 @@ class _Line:
         def function(parameters: Parameters, ids: Ints) -> Taylor:
             return self.scale.take(ids).log_dose(crossing.function(parameters, ids))
 
-        return Estimand(crossing.group, function)
+        return replace(crossing, function=function)
 
 
 def effective_doses(
@@ -103,16 +105,18 @@ def effective_doses(
     moved = moved_with(model, [name, *scenarios.versus])
     refuse_unset([each for each in unset if each in moved or not scenarios.versus])
     first = _Line(scenarios, scenarios.first, scenarios.group, name, target)
+    is_step = np.isinf(first.slope.predictor(Parameters.estimated(model, first.slope.group)).value)
     if not scenarios.versus:
         interval, unbounded = _effective_dose(limits, first)
-        return Doses(Answer(scenarios, {EFFECTIVE_DOSE: interval}), name, shares, unbounded)
+        return Doses(
+            Answer(scenarios, {EFFECTIVE_DOSE: interval}), name, shares, unbounded, is_step
+        )
     second = _Line(scenarios, scenarios.second, scenarios.versus_group, name, target)
     is_parallel = first.scale.is_logarithmic and _are_alike(first.slope, second.slope)
     refuse_unset([] if is_parallel else unset)  # parallel lines are one distance apart throughout
     interval = limits.of_difference(first.log_dose(), second.log_dose()).mapped(np.exp)
-    unbounded = _may_be_zero(limits, first.slope) | _may_be_zero(limits, second.slope)
-    interval.low[unbounded], interval.high[unbounded] = 0.0, np.inf
-    return Doses(Answer(scenarios, {DOSE_RATIO: interval}), name, shares, unbounded)
+    unbounded = (interval.low == 0) & np.isinf(interval.high)
+    return Doses(Answer(scenarios, {DOSE_RATIO: interval}), name, shares, unbounded, is_step)
 
 
 def _effective_dose(limits: WaldLimits, line: _Line) -> tuple[Interval, Mask]:
@@ -130,8 +134,3 @@ def _are_alike(one: NewRows, other: NewRows) -> bool:
         and np.array_equal(offsets[0], offsets[1])
         and np.array_equal(one.design.dense(), other.design.dense())
     )
-
-
-def _may_be_zero(limits: WaldLimits, rows: NewRows) -> Mask:
-    interval = limits.of(Estimand.linear(rows))
-    return np.asarray((interval.low <= 0) & (interval.high >= 0))

@@ -6,9 +6,10 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Ints
+from cloglog_cli.core.arrays import Floats, Ints
 from cloglog_cli.inference.parameters import Parameters
 from cloglog_cli.inference.risks import NewRows
+from cloglog_cli.inference.steps import step_position
 from cloglog_cli.inference.taylor import Taylor
 
 # The quantities with these numbers, each at its own row of the parameters.
@@ -23,6 +24,8 @@ class Estimand:
     function: Function
     rows: NewRows | None = None  # if it is linear: the rows whose predictor it is
     bounds: tuple[float, float] = (-np.inf, np.inf)
+    parts: tuple[NewRows, ...] = ()  # if it is made of ratios: their numerators and denominators
+    poles: tuple[NewRows, ...] = ()  # linear functions at whose zeros it is infinite
 
     @classmethod
     def linear(cls, rows: NewRows) -> "Estimand":
@@ -39,6 +42,8 @@ class Estimand:
             self,
             group=self.group[chosen],
             function=lambda parameters, ids: self.function(parameters, chosen[ids]),
+            parts=tuple(rows.take(chosen) for rows in self.parts),
+            poles=tuple(rows.take(chosen) for rows in self.poles),
         )
 
     def minus(self, other: "Estimand") -> "Estimand":
@@ -51,6 +56,8 @@ class Estimand:
                 self.function(parameters, ids) - other.function(parameters, ids)
             ),
             bounds=(self.bounds[0] - other.bounds[1], self.bounds[1] - other.bounds[0]),
+            parts=self.parts + other.parts,
+            poles=self.poles + other.poles,
         )
 
 
@@ -65,7 +72,28 @@ class Ratio(NamedTuple):
 
     def estimand(self) -> Estimand:
         def function(parameters: Parameters, ids: Ints) -> Taylor:
-            top, bottom = (rows.predictor(parameters) for rows in self.take(ids))
-            return top / bottom
+            own = self.take(ids)
+            top, bottom = (rows.predictor(parameters) for rows in own)
+            ratio = top / bottom
+            ratio.value[bottom.value == 0] = np.nan
+            if (steep := np.flatnonzero(np.isinf(bottom.value) & ~own.numerator.missing)).size:
+                ratio.value[steep] = own.take(steep)._at_steps(
+                    parameters.take(steep), bottom.value[steep]
+                )
+            return ratio
 
-        return Estimand(self.numerator.group, function)
+        return Estimand(self.numerator.group, function, parts=self, poles=(self.denominator,))
+
+    def _at_steps(self, parameters: Parameters, denominators: Floats) -> list[float]:
+        tops, bottoms = (parameters.moves(rows.design) for rows in self)
+        known: dict[tuple[int, bytes, bytes], float] = {}  # every probability has the same
+        found = []
+        for row, owner in enumerate(parameters.owner.tolist()):
+            cone = parameters.undetermined[owner].cone if owner in parameters.undetermined else None
+            key = owner, tops[row].tobytes(), bottoms[row].tobytes()
+            if cone is not None and key not in known:
+                size = cone.facets.shape[1]
+                sign = float(np.sign(denominators[row]))
+                known[key] = step_position(cone, tops[row, :size], bottoms[row, :size], sign)
+            found.append(known.get(key, np.nan))
+        return found

@@ -14,6 +14,7 @@ from cloglog_cli.fitting.likelihood.response import ResponseModel
 from cloglog_cli.fitting.maxima import Maxima
 from cloglog_cli.fitting.maximum import Maximum, find_maximum
 from cloglog_cli.fitting.multistart.controls import without_contradictions
+from cloglog_cli.fitting.profile.quantities import linear_falls
 from cloglog_cli.fitting.rows.batches import Batch, batches
 from cloglog_cli.fitting.rows.stack import ResponseColumns
 from cloglog_cli.formula.design import Design
@@ -135,6 +136,8 @@ class _StackFit:
         undetermined = parameters.undetermined
         if self._spec.wants_profile:
             self._record_limits(parameters.estimate, failed)
+        if with_null and self._spec.covariance != "robust":
+            self._record_tests(parameters.estimate, failed)
         if self._spec.intervals != "none":
             # Where nothing responded, this is the exact bound: the chance of that is 1 - level.
             drop = np.where(result.quasi | failed, np.nan, -math.log1p(-self._spec.level))
@@ -191,6 +194,18 @@ class _StackFit:
         low, high = parameter_limits(self.maximum, estimate, drop)
         self._result.profile_low[:] = low
         self._result.profile_high[:] = high
+
+    def _record_tests(self, estimate: Floats, failed: Mask) -> None:
+        """Wald's test does not exist for a separated term, and misleads under a penalty."""
+        result = self._result
+        drop = profile_drop(result, self._spec.level)
+        wanted = (~np.isfinite(estimate) | self._spec.firth) & ~result.collinear
+        wanted[:, self.maximum.likelihood.width :] = False
+        group, column = np.nonzero(wanted & (~failed & (drop > _LEAST_DROP))[:, None])
+        if group.size:
+            functions = self.maximum.transform()[group, column]
+            falls = linear_falls(self.maximum, group, functions, np.zeros(len(group)), drop[group])
+            result.fall_at_zero[group, column] = falls
 
     def _classify(self) -> Mask:
         """Sets each status and failure, and says which fits failed."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from cloglog_cli.core.arrays import Ints, Mask
 from cloglog_cli.core.errors import InputError
+from cloglog_cli.fitting.maxima import Maxima
 from cloglog_cli.formula.design import Design
 from cloglog_cli.formula.encoding import Encoding
 from cloglog_cli.frame.digests import digests_of
@@ -23,6 +24,8 @@ _UNMOVED = 1e-9  # relative to the coefficient that a direction moves most
 @dataclass(frozen=True, eq=False)
 class FittedRows:
     frame: ModelFrame
+    problem: Problem
+    maxima: Maxima | None  # if they were kept, so that anything can be profiled
     controls: Mask  # (rows,) at the curve's limit, as a dose of zero is under log(dose)
     impossible_control: Ints  # (groups,) the first whose outcome cannot happen there, or -1
 
@@ -36,6 +39,10 @@ class Fit:
     def frame(self) -> ModelFrame | None:
         return None if self.rows is None else self.rows.frame
 
+    def shared_frame(self, other: "Fit") -> ModelFrame | None:
+        """The frame, if both were fitted to the very same one, so that it has all their columns."""
+        return self.frame if self.frame is other.frame else None
+
     def with_digests(self) -> Fitted:
         """The model as it is saved. They take a pass over the rows, so they wait till needed."""
         model = self.model
@@ -47,7 +54,14 @@ class Fit:
 
 
 def fit_frame(
-    frame: ModelFrame, formula: str, encoding: Encoding, design: Design, spec: Spec, complete: bool
+    frame: ModelFrame,
+    formula: str,
+    encoding: Encoding,
+    design: Design,
+    spec: Spec,
+    *,
+    complete: bool,
+    keep_maxima: bool = False,
 ) -> Fit:
     """Unless `complete`, it skips what only a table of the fit needs."""
     data, groups = frame.data, frame.groups.size
@@ -63,7 +77,7 @@ def fit_frame(
         intercept=encoding.terms.intercept,
         clusters=clusters.codes if clusters else None,
     )
-    estimation = fit_groups(problem, spec, with_null=complete)
+    estimation = fit_groups(problem, spec, with_null=complete, keep_maxima=keep_maxima)
     estimates = estimation.estimates
     estimates.rows_dropped[:] = frame.dropped
     _blank_without_reference(estimates, encoding)
@@ -76,7 +90,10 @@ def fit_frame(
         groups=frame.groups,
         estimates=estimates,
     )
-    return Fit(model, FittedRows(frame, controls, estimation.impossible_control))
+    return Fit(
+        model,
+        FittedRows(frame, problem, estimation.maxima, controls, estimation.impossible_control),
+    )
 
 
 def _blank_without_reference(estimates: Estimates, encoding: Encoding) -> None:
@@ -91,5 +108,6 @@ def _blank_without_reference(estimates: Estimates, encoding: Encoding) -> None:
             flat = np.abs(free.directions[:, ~free.cone.facets.any(axis=0)])
             columns = np.flatnonzero((flat > _UNMOVED * flat.max(axis=0, initial=0)).any(axis=1))
             estimates.collinear[group, columns] = True
-            for figures in (estimates.estimate, estimates.profile_low, estimates.profile_high):
+            limits = estimates.profile_low, estimates.profile_high
+            for figures in (estimates.estimate, *limits, estimates.fall_at_zero):
                 figures[group, columns] = np.nan

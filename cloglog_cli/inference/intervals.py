@@ -15,6 +15,7 @@ from cloglog_cli.model.estimates import Estimates
 from cloglog_cli.model.fitted import Fitted
 
 _CELLS_AT_ONCE = 1 << 21
+_TRACE = 1e-12
 
 
 class Method(StrEnum):
@@ -55,6 +56,10 @@ class Interval(NamedTuple):
     def has_limits(self) -> Mask:
         return ~np.isnan(self.low) | ~np.isnan(self.high)
 
+    @property
+    def is_complete(self) -> Mask:
+        return ~np.isnan(self.low) & ~np.isnan(self.high)
+
     def take(self, rows: Ints | Mask | slice) -> "Interval":
         return Interval(*(part[rows] for part in self))
 
@@ -75,6 +80,28 @@ def standard_errors(estimates: Estimates) -> Floats:
     return np.where(is_regular, norm(estimates.root), np.nan)
 
 
+def covariances(estimates: Estimates) -> Floats:
+    """(groups, parameters, parameters), empty for any parameter without a standard error."""
+    root = np.where(np.isnan(standard_errors(estimates))[..., None], np.nan, estimates.root)
+    return root @ root.swapaxes(1, 2)
+
+
+def coefficient_p_values(model: Fitted) -> Floats:
+    """(groups, parameters): the likelihood-ratio ones where the fit found them, else Wald's."""
+    estimates = model.estimates
+    error = standard_errors(estimates)
+    wald_statistic = np.where(error > 0, estimates.estimate / error, np.nan)
+    likelihood_root = np.sqrt(2 * estimates.fall_at_zero / estimates.dispersion[:, None])
+    statistic = np.where(np.isnan(likelihood_root), wald_statistic, likelihood_root)
+    return two_sided_p(statistic, model.test_df()[:, None])
+
+
+def is_at_zero(model: Fitted, rows: NewRows) -> Mask:
+    """A slope that a constraint holds at zero is left at a trace, to say where the controls lie."""
+    value = rows.predictor(Parameters.estimated(model, rows.group)).value
+    return (value == 0) | model.estimates.on_edge[rows.group] & (np.abs(value) < _TRACE)
+
+
 def with_errors(model: Fitted, estimand: Estimand) -> tuple[Floats, Floats]:
     """The estimates and their standard errors, by the delta method."""
     size = model.estimates.point.shape[1] + 1
@@ -84,6 +111,8 @@ def with_errors(model: Fitted, estimand: Estimand) -> tuple[Floats, Floats]:
         parameters = Parameters.estimated(model, estimand.group[span])
         found = estimand.function(parameters, np.arange(span.start, span.stop))
         estimate[span], error[span] = found.value, found.error
+    for pole in estimand.poles:
+        estimate[is_at_zero(model, pole)] = np.nan
     return estimate, np.where(np.isfinite(estimate), error, np.nan)
 
 
@@ -112,8 +141,7 @@ def fieller(model: Fitted, ratio: Ratio, level: float) -> Interval:
     group = ratio.numerator.group
     parameters = Parameters.estimated(model, group)
     top, bottom = (rows.predictor(parameters) for rows in ratio)
-    estimate = top.value / bottom.value
-    estimate[~np.isfinite(estimate + bottom.value)] = np.nan
+    estimate = with_errors(model, ratio.estimand())[0]
     # With t = estimate + s, (denominator·s)² = c²·var(numerator - t·denominator) is a quadratic.
     residual = top.gradient - estimate[:, None] * bottom.gradient
     square = critical_value(level, model.test_df())[group] ** 2

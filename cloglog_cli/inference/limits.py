@@ -9,6 +9,7 @@ from cloglog_cli.inference.intervals import (
     Interval,
     Method,
     cell_bounds,
+    coefficient_p_values,
     fieller,
     standard_errors,
     symmetric,
@@ -23,24 +24,28 @@ from cloglog_cli.inference.tests import Test, wald_test
 from cloglog_cli.model.fitted import Fitted
 
 
-def pooled_df(errors: list[Floats], dfs: list[Floats]) -> Floats:
-    """Of a difference between two fits, by Welch and Satterthwaite; else the smaller one."""
-    welch = sum(error**2 for error in errors) ** 2 / sum(
-        error**4 / df for error, df in zip(errors, dfs, strict=True)
-    )
-    return np.where(np.isnan(welch), np.minimum(*dfs), welch)
-
-
 class WaldLimits:
     """Wald, delta and Fieller limits, which a saved model can give by itself."""
 
-    def __init__(self, model: Fitted, level: float) -> None:
+    has_rows = False
+    is_profile = False  # its tests then do not depend on the scale of a hypothesis
+
+    def __init__(self, model: Fitted, level: float, prefer_stored: bool = False) -> None:
+        """With `prefer_stored`, coefficients take the profile limits that the model holds."""
+        self._prefer_stored = prefer_stored
         self.model = model
         self.level = level
 
     def of(self, estimand: Estimand, tested: bool = False) -> Interval:
         """If `tested`, with the p-value for zero."""
-        return wald(self.model, estimand, self.level, tested)
+        return self._unbounded_at_poles(wald(self.model, estimand, self.level, tested), estimand)
+
+    def _unbounded_at_poles(self, found: Interval, *estimands: Estimand) -> Interval:
+        for pole in (pole for each in estimands for pole in each.poles):
+            _, low, high, *_ = wald(self.model, Estimand.linear(pole), self.level)
+            found.low[(low <= 0) & (high >= 0)] = -np.inf
+            found.high[(low <= 0) & (high >= 0)] = np.inf
+        return found
 
     def of_predictor(self, rows: NewRows) -> tuple[Interval, Floats]:
         """Within the link's range, and with its standard error.
@@ -70,25 +75,49 @@ class WaldLimits:
     def of_ratio(self, ratio: Ratio) -> Interval:
         return fieller(self.model, ratio, self.level)
 
-    def of_difference(self, first: Estimand, second: Estimand) -> Interval:
-        """With its p-value. The two sides may be of different groups, which are independent."""
+    def of_difference(
+        self, first: Estimand, second: Estimand, same_test: Floats | None = None
+    ) -> Interval:
+        """With its p-value. The two sides may be of different groups, which are independent.
+
+        `same_test` has the p-values of another difference that is zero just when this one is.
+        """
+        if same_test is not None and self.is_profile:
+            return self._difference(first, second, tested=False)._replace(p_value=same_test)
+        return self._difference(first, second, tested=True)
+
+    def _difference(self, first: Estimand, second: Estimand, tested: bool) -> Interval:
         is_within = first.group == second.group
         if is_within.all():
-            return self.of(first.minus(second), tested=True)
+            return self.of(first.minus(second), tested)
         found = Interval.empty(first.size)
         across, within = np.flatnonzero(~is_within), np.flatnonzero(is_within)
-        found.put(across, self._across_groups(first.take(across), second.take(across)))
+        found.put(across, self._across_groups(first.take(across), second.take(across), tested))
         if within.size:
-            found.put(within, self.of_difference(first.take(within), second.take(within)))
+            found.put(within, self._difference(first.take(within), second.take(within), tested))
         return found
 
-    def _across_groups(self, first: Estimand, second: Estimand) -> Interval:
-        (one, other), errors = zip(
-            *(with_errors(self.model, each) for each in (first, second)), strict=True
+    def _pooled_df(self, first: Estimand, second: Estimand) -> Floats:
+        """Of a difference between two fits, by Welch and Satterthwaite; else the smaller one."""
+        dfs = np.array([self.model.test_df()[each.group] for each in (first, second)])
+        if np.isinf(dfs).all():
+            return dfs[0]
+        variances = np.array([with_errors(self.model, each)[1] for each in (first, second)]) ** 2
+        welch = variances.sum(axis=0) ** 2 / (variances**2 / dfs).sum(axis=0)
+        return np.where(np.isnan(welch), dfs.min(axis=0), welch)
+
+    def _across_groups(self, first: Estimand, second: Estimand, tested: bool) -> Interval:
+        one, one_error = with_errors(self.model, first)
+        other, other_error = with_errors(self.model, second)
+        found = symmetric(
+            one - other,
+            np.hypot(one_error, other_error),
+            self._pooled_df(first, second),
+            self.level,
+            Method.DELTA if first.rows is None else Method.WALD,
+            tested,
         )
-        df = pooled_df(list(errors), [self.model.test_df()[each.group] for each in (first, second)])
-        method = Method.DELTA if first.rows is None else Method.WALD
-        return symmetric(one - other, np.hypot(*errors), df, self.level, method, tested=True)
+        return self._unbounded_at_poles(found, first, second)
 
     def of_parameters(self, group: Ints, column: Ints) -> Interval:
         """Of these coefficients. Those that have no Wald limits take any stored profile limits."""
@@ -96,11 +125,12 @@ class WaldLimits:
         estimate = estimates.estimate[group, column]
         error = standard_errors(estimates)[group, column]
         found = symmetric(estimate, error, model.test_df()[group], self.level, Method.WALD, True)
-        if self.level == model.spec.level:
-            rows = np.flatnonzero(np.isnan(found.low))
+        if self.level == model.spec.level and model.spec.wants_profile:
+            rows = np.flatnonzero(np.isnan(found.low) | self._prefer_stored)
             stored = estimates.profile_low, estimates.profile_high
             low, high = (end[group[rows], column[rows]] for end in stored)
-            found.put(rows, Interval.of(estimate[rows], low, high, Method.PROFILE))
+            p_value = coefficient_p_values(model)[group[rows], column[rows]]
+            found.put(rows, Interval.of(estimate[rows], low, high, Method.PROFILE, p_value))
         return found
 
     def joint_test(self, columns: range) -> Test:

@@ -149,16 +149,22 @@ class Questions:
         second = self._side(scenarios, scenarios.second, scenarios.versus_group)
         sign = scenarios.model.spec.base_link.ratio_sign
         shift = None
+        shared_test = None  # every measure has no effect at once, so one likelihood test serves
         found = {}
         for measure in measures:
             is_ratio = measure.shape is Shape.RATIO
             if self._is_linear(scenarios, measure):
                 shift = shift or self._limits.of_difference(first.predictor(), second.predictor())
+                if self._population is None:
+                    shared_test = shift.p_value
                 found[measure] = shift.mapped(lambda x: np.exp(sign * x)) if is_ratio else shift
                 continue
             assert measure.of_risk is not None
-            sides = (of_risk(side, measure.of_risk, measure.bounds) for side in (first, second))
-            difference = self._limits.of_difference(*sides)
+            one, other = (
+                of_risk(side, measure.of_risk, measure.bounds) for side in (first, second)
+            )
+            difference = self._limits.of_difference(one, other, same_test=shared_test)
+            shared_test = difference.p_value
             found[measure] = difference.mapped(np.exp) if is_ratio else difference
         return self._answer(scenarios, found, first, second)
 

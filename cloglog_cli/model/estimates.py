@@ -43,6 +43,7 @@ class Estimates(NamedTuple):
     leverage_root: Floats  # the same for the inverse of the expected information
     profile_low: Floats
     profile_high: Floats
+    fall_at_zero: Floats  # half the likelihood-ratio statistic, where Wald's would not do
     collinear: Mask
     at_bound: Mask
     on_edge: Mask
@@ -93,6 +94,7 @@ def blank_estimates(groups: int, size: int) -> Estimates:
         leverage_root=missing(size, size),
         profile_low=missing(size),
         profile_high=missing(size),
+        fall_at_zero=missing(size),
         collinear=false(size),
         at_bound=false(size),
         on_edge=false(),

@@ -141,10 +141,9 @@ def _cautions(models: Sequence[Fitted], tests: Sequence[PairTest], drop: bool) -
         "Quasi fits have no likelihood or AIC. They are ordered by deviance, and tested by F.": any(
             model.estimates.quasi.any() for model in models
         ),
-        "A Firth fit is not a maximum, so its AIC is too high and it is not tested.": any(
-            model.spec.firth for model in models
-        ),
-        "AIC and these tests assume independent rows; robust errors do not enter them.": any(
+        "A Firth fit is not a maximum, so its AIC is too high. Its tests use the larger model's "
+        "penalty, which needs the data.": any(model.spec.firth for model in models),
+        "AIC assumes independent rows. Robust errors enter only the tests.": any(
             model.spec.covariance == "robust" for model in models
         ),
     }

@@ -11,9 +11,12 @@ from cloglog_cli.inference.averages import FEW_SEPARATED
 from cloglog_cli.inference.coefficient_effects import CoefficientEffects, sets_baseline
 from cloglog_cli.inference.doses import Doses
 from cloglog_cli.inference.intervals import Method
+from cloglog_cli.inference.limits import WaldLimits
 from cloglog_cli.inference.questions import Answer
 from cloglog_cli.inference.scenarios import Scenarios
+from cloglog_cli.model.estimates import SEPARATED
 from cloglog_cli.model.fitted import Fitted
+from cloglog_cli.report.prediction_tables import profile_remedy
 
 _NOT_REPEATED = (Code.CONTROLS, Code.FAILURE, Code.NO_LIMITS)
 
@@ -48,7 +51,22 @@ def scenario_notes(scenarios: Scenarios) -> list[Note]:
     return notes
 
 
-def coefficient_notes(model: Fitted, found: CoefficientEffects, level: float) -> list[Note]:
+def _may_be_explained(limits: WaldLimits, group: Ints) -> Mask:
+    """Other causes of empty limits have notes of their own."""
+    estimates = limits.model.estimates
+    if limits.is_profile:
+        return np.asarray(estimates.dispersion[group] > 0)
+    return np.asarray(estimates.status[group] == SEPARATED)
+
+
+def _no_limits(limits: WaldLimits) -> str:
+    if limits.is_profile:
+        return "Some profile limits were not found, so they are left empty."
+    return f"Under separation, some figures have no Wald or delta limits. {profile_remedy(limits)}"
+
+
+def coefficient_notes(limits: WaldLimits, found: CoefficientEffects) -> list[Note]:
+    model = limits.model
     notes = []
     baselines = [block for block in model.encoding.blocks if block.parts and sets_baseline(block)]
     if baselines or not found.effects:
@@ -63,14 +81,16 @@ def coefficient_notes(model: Fitted, found: CoefficientEffects, level: float) ->
             model,
             found.group,
             Code.NO_LIMITS,
-            ~found.interval.has_limits & ~np.isnan(found.interval.estimate),
-            "Some terms are separated or on a constraint, and have no Wald limits: for limits, "
-            f"fit again with profile intervals at --level {level:g}.",
+            ~found.interval.is_complete
+            & ~np.isnan(found.interval.estimate)
+            & _may_be_explained(limits, found.group),
+            _no_limits(limits),
         )
     return notes
 
 
-def answer_notes(answer: Answer, level: float) -> list[Note]:
+def answer_notes(limits: WaldLimits, answer: Answer) -> list[Note]:
+    level = limits.level
     scenarios = answer.scenarios
     model, intervals = scenarios.model, list(answer.measures.values())
 
@@ -80,7 +100,7 @@ def answer_notes(answer: Answer, level: float) -> list[Note]:
     is_separated = np.isin(scenarios.group, list(model.estimates.undetermined))
     is_known = ~np.isnan([each.estimate for each in intervals])
     is_bounded = np.any([each.method == Method.EXACT for each in intervals], axis=0)
-    no_limits = (is_known & ~np.array([each.has_limits for each in intervals])).any(axis=0)
+    no_limits = (is_known & ~np.array([each.is_complete for each in intervals])).any(axis=0)
     is_beyond = is_known.any(axis=0) & model.spec.base_link.bounded & ~is_separated
     is_empty = ~is_known.all(axis=0) & ~is_bounded
     shares = np.zeros(scenarios.size) if answer.separated is None else answer.separated
@@ -95,9 +115,8 @@ def answer_notes(answer: Answer, level: float) -> list[Note]:
         ),
         *about(
             Code.NO_LIMITS,
-            is_separated & no_limits & ~is_bounded,
-            "The fit is separated there, so some measures have no limits. See its profile limits "
-            "(one-sided bounds need the fit's --level), or fit with --firth.",
+            no_limits & ~is_bounded & _may_be_explained(limits, scenarios.group),
+            _no_limits(limits),
         ),
         *about(
             Code.METHOD,
@@ -120,7 +139,7 @@ def answer_notes(answer: Answer, level: float) -> list[Note]:
     ]
 
 
-def dose_notes(doses: Doses) -> list[Note]:
+def dose_notes(limits: WaldLimits, doses: Doses) -> list[Note]:
     scenarios = doses.answer.scenarios
     model, group = scenarios.model, scenarios.group
     (interval,) = doses.answer.measures.values()
@@ -131,6 +150,17 @@ def dose_notes(doses: Doses) -> list[Note]:
         doses.unbounded,
         f"The limits are unbounded: the slope in {doses.name} does not differ from zero at this "
         "level.",
+    )
+    is_known = ~np.isnan(interval.estimate)
+    is_lost = is_known & ~interval.is_complete & _may_be_explained(limits, group)
+    notes += _about(model, group, Code.NO_LIMITS, is_lost, _no_limits(limits))
+    notes += _about(
+        model,
+        group,
+        Code.SEPARATION,
+        is_known & doses.is_step,
+        f"The response is a step, so the estimate is the {doses.name} with a partial response, or "
+        "else the midpoint of those on either side of the step.",
     )
     if (tested := model.schema.tested(doses.name)) is not None and not scenarios.versus:
         low, high = tested[group].T
@@ -147,6 +177,6 @@ def dose_notes(doses: Doses) -> list[Note]:
         group,
         Code.EMPTY,
         np.isnan(interval.estimate) & (scenarios.versus_group >= 0),
-        "Where a row is empty, the curve is flat, does not cross that probability, or is "
-        "infinitely steep (separated; --firth gives a finite slope).",
+        "Where an estimate is empty, the curve is flat or does not cross that probability, or the "
+        "doses tested are all on one side of it.",
     )

@@ -5,7 +5,7 @@ import numpy as np
 from cloglog_cli.core.arrays import Ints
 from cloglog_cli.core.columns import text_column
 from cloglog_cli.inference.comparison import criteria
-from cloglog_cli.inference.intervals import Method, standard_errors, symmetric
+from cloglog_cli.inference.intervals import Method, coefficient_p_values, standard_errors, symmetric
 from cloglog_cli.model.estimates import FAILED
 from cloglog_cli.model.fitted import Fitted
 from cloglog_cli.report.description import model_facts
@@ -52,7 +52,7 @@ def coefficient_table(model: Fitted) -> Table:
     shown = terms.astype(bool)
     group = np.nonzero(shown)[0]
     value, error = estimates.estimate[shown], standard_errors(estimates)[shown]
-    wald = symmetric(value, error, model.test_df()[group], spec.level, Method.WALD, tested=True)
+    wald = symmetric(value, error, model.test_df()[group], spec.level, Method.WALD, tested=False)
     if spec.intervals not in ("both", "wald"):
         wald.low[:] = wald.high[:] = np.nan
     profile = estimates.profile_low[shown], estimates.profile_high[shown]
@@ -64,7 +64,7 @@ def coefficient_table(model: Fitted) -> Table:
         figure("estimate", value, scale),
         figure("std_error", error, scale, "SE"),
         figure("statistic", statistic, fixed(2), "z" if is_normal else "t", family="test"),
-        p_value_column(wald.p_value)._replace(role=Role.FIGURE),
+        p_value_column(coefficient_p_values(model)[shown])._replace(role=Role.FIGURE),
         Limits("wald_", wald.low, wald.high, level_heading(spec.level, "Wald"), scale, "limits"),
         Limits("profile_", *profile, level_heading(spec.level, "profile"), scale, "limits"),
         *([Column("status", estimates.status[group])] if spec.by else []),

@@ -4,6 +4,7 @@ from collections import Counter
 
 from cloglog_cli.core.errors import counted
 from cloglog_cli.core.notes import Code, Note
+from cloglog_cli.inference.limits import WaldLimits
 from cloglog_cli.inference.predictions import Predictions
 from cloglog_cli.model.fitted import Fitted
 from cloglog_cli.report.tables import Column, Role, estimate, figure, level_heading
@@ -60,14 +61,22 @@ def empty_cell_notes(counts: Counter[str]) -> list[Note]:
     return [Note(Code.EMPTY, f"{counted(n, 'row')}: {cause}") for cause, n in counts.items() if n]
 
 
-def no_limits_notes(model: Fitted) -> list[Note]:
-    estimates, note = model.estimates, model.groups.note
+def no_limits_notes(limits: WaldLimits) -> list[Note]:
+    estimates, note = limits.model.estimates, limits.model.groups.note
     return [
         *note(Code.FAILURE, estimates.failed, "The fit failed, so there is nothing to report."),
         *note(
             Code.NO_LIMITS,
-            estimates.on_edge,
+            estimates.on_edge & (not limits.is_profile),
             "The fit lies on a constraint, where Wald and delta limits do not hold, so they are "
-            "left empty.",
+            f"left empty. {profile_remedy(limits)}",
         ),
     ]
+
+
+def profile_remedy(limits: WaldLimits) -> str:
+    if limits.model.spec.covariance == "robust":
+        return "Profile limits would exist, but only without robust errors."
+    if limits.has_rows:
+        return "For profile limits, use --intervals profile."
+    return "For profile limits, give the model its rows with --data FILE, and --intervals profile."

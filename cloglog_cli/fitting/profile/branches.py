@@ -15,6 +15,7 @@ from cloglog_cli.fitting.profile.augmented import Augmented
 from cloglog_cli.fitting.profile.functions import Functions, Targets, shifted_to
 from cloglog_cli.fitting.profile.methods import FullNewton
 from cloglog_cli.fitting.profile.path import follow_profiles
+from cloglog_cli.fitting.profile.statistic import falls_at_bounds
 from cloglog_cli.fitting.solver.newton import maximise
 
 _FEW_ROWS = 60  # so few can hide a branch that no local maximum gives away
@@ -22,6 +23,7 @@ _CLOSE_RIVAL = 8.0  # log-likelihood units: four times the drop of a 95% limit
 _SCARCE_OUTCOMES = 3  # for each coefficient; with fewer, a penalty dominates the likelihood
 _SMALL = 5_000  # rows times parameters, up to which fresh starts are tried at each limit
 _MOST_BRANCHES = 4
+_UNKNOWN_DROPS = 100.0  # how low to look, where the first path found no fall
 
 # The starts at each limit, and how many drops below the top each kind may be.
 _RIVALS = 3
@@ -114,6 +116,26 @@ class Branches:
             limits[doubtful] = np.maximum(limits[doubtful], further)
             doubtful = doubtful[limits[doubtful] < some.bound]
         return limits
+
+    def least_falls(self, targets: Targets, falls: Floats) -> Floats:
+        """The falls at the targets' bounds, lessened wherever another branch is higher there."""
+        doubtful = np.flatnonzero(~(falls <= 0))
+        for _ in range(_MOST_BRANCHES):
+            if not doubtful.size:
+                break
+            some = targets.take(doubtful)
+            known = np.where(np.isnan(falls[doubtful]), _UNKNOWN_DROPS * some.drop, falls[doubtful])
+            found, points = self._beyond(some._replace(drop=known), some.bound)
+            doubtful = doubtful[found]
+            if doubtful.size:
+                some = targets.take(doubtful)
+                at = self._objective.evaluate(points[found], some.owners)
+                is_past = some.functions.value(points[found]) >= some.bound
+                passing = np.where(is_past, np.maximum(some.top - at.value, 0), np.nan)
+                exact = falls_at_bounds(FullNewton(self._objective), some, points[found], at, False)
+                falls[doubtful] = np.fmin(falls[doubtful], np.fmin(passing, exact))
+                doubtful = doubtful[falls[doubtful] > 0]
+        return falls
 
     def _values(self, targets: Targets, candidates: Floats, tried: Mask) -> Floats:
         value = np.full(tried.shape, -np.inf)

@@ -3,6 +3,8 @@
 A lower limit is minus the upper limit of minus the function.
 """
 
+from collections.abc import Callable, Iterator
+
 import numpy as np
 
 from cloglog_cli.core import progress
@@ -15,6 +17,7 @@ from cloglog_cli.fitting.profile.branches import Branches, may_branch
 from cloglog_cli.fitting.profile.functions import Functions, LinearFunctions, Targets
 from cloglog_cli.fitting.profile.methods import FixedCurvature, FullNewton, Method
 from cloglog_cli.fitting.profile.path import follow_profiles
+from cloglog_cli.fitting.profile.statistic import falls_at_bounds
 from cloglog_cli.fitting.solver.objective import Evaluation
 
 _CURVATURE_CELLS = 1 << 21  # of the curvatures held at once
@@ -24,6 +27,8 @@ _FIXED_AT_ONCE = 64  # paths that share each pass over the rows
 _BOUNDED_SCALE = 0.3  # the longest first step of a function that has a range of about 1
 _HALVINGS = (32, 16, 8, 4, 2, 1, 0.5)  # a bisection on the logarithm of a distance
 _ORIGIN_DROPS = 0.25
+
+_Follow = Callable[[Method, Targets, Floats, Evaluation, bool], Floats]
 
 
 def upper_limits(
@@ -77,17 +82,39 @@ def profile_limits(
     """Upper limits for any functions. `bound` is the most that each can be, or inf, and `finite`
     marks those that stay as they are along the directions of separation."""
     limits = np.full(len(owners), np.nan)
+    for chosen, profiler in _profilers(maximum, owners, drop, finite):
+        limits[chosen] = profiler.limits(functions.take(chosen), bound[chosen])
+    return limits
+
+
+def profile_falls(
+    maximum: Maximum,
+    owners: Ints,
+    functions: Functions,
+    *,
+    drop: Floats,
+    values: Floats,
+    finite: Mask,
+) -> Floats:
+    """How far the objective must fall for each function to rise to its value."""
+    falls = np.full(len(owners), np.nan)
+    for chosen, profiler in _profilers(maximum, owners, drop, finite):
+        falls[chosen] = profiler.falls(functions.take(chosen), values[chosen])
+    return falls
+
+
+def _profilers(
+    maximum: Maximum, owners: Ints, drop: Floats, finite: Mask
+) -> Iterator[tuple[Mask, "_Profiler"]]:
     separated = np.isin(owners, list(maximum.separations))
     # Between plateaus a step can relax into a curve again, so its rows must stay free to move.
     in_limit = ~separated | finite & (not maximum.likelihood.response.has_plateaus)
     for chosen, from_maximum in ((in_limit, True), (~in_limit, False)):
         if chosen.any():
-            profiler = _Profiler(maximum, owners[chosen], drop[chosen], from_maximum)
-            limits[chosen] = profiler.limits(functions.take(chosen), bound[chosen])
-    return limits
+            yield chosen, _Profiler(maximum, owners[chosen], drop[chosen], from_maximum)
 
 
-def _back_from_infinity(maximum: Maximum, groups: Ints, drop: Floats) -> Floats:
+def back_from_infinity(maximum: Maximum, groups: Ints, drop: Floats) -> Floats:
     """Points on the way to each group's supremum, where the likelihood has just begun to fall."""
     assert maximum.limit.separating is not None
     points = maximum.points[groups]
@@ -116,7 +143,7 @@ class _Profiler:
         self._groups = groups
         self._origins = maximum.points[groups]
         if not from_maximum:
-            self._origins = _back_from_infinity(maximum, groups, drop[first])
+            self._origins = back_from_infinity(maximum, groups, drop[first])
         self._concave = from_maximum and likelihood.response.concave and likelihood.penalty.concave
         is_large = likelihood.groups == 1 and likelihood.rows.length * likelihood.size > _COSTLY
         on_constraint = maximum.on_edge[0] or maximum.zero_slope[0] or maximum.at_bound.any()
@@ -129,16 +156,28 @@ class _Profiler:
         self._root = square_root(self._at.curvature, -0.5)  # of the covariance
 
     def limits(self, functions: Functions, bound: Floats) -> Floats:
-        objective = self._likelihood.objective
         targets = self._targets(functions, bound)
-        limits = np.full(len(bound), np.nan)
+        limits = self._search(follow_profiles, targets)
+        self._try_other_branches(Branches.outermost, limits, targets)
+        return limits
+
+    def falls(self, functions: Functions, values: Floats) -> Floats:
+        targets = self._targets(functions, np.full(len(values), np.inf))._replace(bound=values)
+        falls = self._search(falls_at_bounds, targets)
+        self._try_other_branches(Branches.least_falls, falls, targets)
+        return falls
+
+    def _search(self, follow: _Follow, targets: Targets) -> Floats:
+        """By the cheapest method that suits, and then by a surer one for what is left."""
+        self._follow = follow
+        objective = self._likelihood.objective
+        limits = np.full(len(targets.owners), np.nan)
         together = max(_CURVATURE_CELLS // self._likelihood.size**2, 2)
         if self._nearly_quadratic:
             method = FixedCurvature(objective, self._root[0] @ self._root[0].T)
             at = self._at._replace(curvature=np.empty((1, 0, 0)))
             self._fill(limits, targets, method, at, _FIXED_AT_ONCE, concave=True)
         self._fill(limits, targets, FullNewton(objective), self._at, together, self._concave)
-        self._try_other_branches(limits, targets, max(together // _STARTS_PER_TARGET, 1))
         return limits
 
     def _targets(self, functions: Functions, bound: Floats) -> Targets:
@@ -175,12 +214,18 @@ class _Profiler:
                 progress.report("Profile limits", span.start, len(missing))
             some = missing[span]
             places = self._places[some]
-            found = follow_profiles(
+            found = self._follow(
                 method, targets.take(some), self._origins[places], at_origins.take(places), concave
             )
             limits[some] = np.where(method.gives_up & np.isinf(found), np.nan, found)
 
-    def _try_other_branches(self, limits: Floats, targets: Targets, together: int) -> None:
+    def _try_other_branches(
+        self,
+        improve: Callable[[Branches, Targets, Floats], Floats],
+        limits: Floats,
+        targets: Targets,
+    ) -> None:
+        together = max(_CURVATURE_CELLS // self._likelihood.size**2 // _STARTS_PER_TARGET, 1)
         doubtful = np.flatnonzero(may_branch(self._maximum)[targets.owners])
         if not doubtful.size:
             return
@@ -189,4 +234,4 @@ class _Profiler:
         targets = targets._replace(owners=np.searchsorted(groups, targets.owners))
         for span in spans(len(doubtful), together):
             some = doubtful[span]
-            limits[some] = branches.outermost(targets.take(some), limits[some])
+            limits[some] = improve(branches, targets.take(some), limits[some])

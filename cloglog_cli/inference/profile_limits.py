@@ -1,0 +1,116 @@
+"""Profile-likelihood limits and likelihood-ratio p-values, for any estimand.
+
+The interval of g(θ) is the range of g over the parameters whose likelihood-ratio statistic is
+within the critical value. It needs no standard error, so it exists under separation and on a
+boundary, and it does not depend on the scale on which g is written.
+"""
+
+import math
+
+import numpy as np
+
+from cloglog_cli.core.arrays import Floats, Ints, Mask
+from cloglog_cli.fitting.maxima import Maxima
+from cloglog_cli.inference import across_groups
+from cloglog_cli.inference.distributions import two_sided_p
+from cloglog_cli.inference.estimands import Estimand, Ratio
+from cloglog_cli.inference.estimation import profile_drop
+from cloglog_cli.inference.fit import Fit
+from cloglog_cli.inference.intervals import Interval, Method, cell_bounds, with_errors
+from cloglog_cli.inference.limits import WaldLimits
+from cloglog_cli.inference.profiles import Profiles
+from cloglog_cli.inference.restrictions import without_columns_test
+from cloglog_cli.inference.risks import NewRows
+from cloglog_cli.inference.taylor import Taylor
+from cloglog_cli.inference.tests import Test
+
+
+class ProfileLimits(WaldLimits):
+    """For a fit whose rows are at hand."""
+
+    has_rows = True
+    is_profile = True
+
+    def __init__(self, fit: Fit, maxima: Maxima, level: float) -> None:
+        super().__init__(fit.model, level)
+        self._fit = fit
+        self._maxima = maxima
+        self._drop = profile_drop(fit.model.estimates, level)
+
+    def _profiles(self, estimand: Estimand) -> Profiles:
+        return Profiles(self.model, self._maxima, estimand, with_errors(self.model, estimand)[0])
+
+    def _p_values(self, fall: Floats, group: Ints) -> Floats:
+        statistic = np.sqrt(2 * fall / self.model.estimates.dispersion[group])
+        return two_sided_p(statistic, self.model.test_df()[group])
+
+    def of(self, estimand: Estimand, tested: bool = False) -> Interval:
+        profiles = self._profiles(estimand)
+        low, high = profiles.limits(self._drop[estimand.group])
+        p_value = self._p_values(profiles.falls(0.0), estimand.group) if tested else None
+        return Interval.of(profiles.estimate, low, high, Method.PROFILE, p_value)
+
+    def _of_linear(self, rows: NewRows, eta: Taylor) -> Interval:
+        return self.of(Estimand.linear(rows))
+
+    def _cell_bounds(self, rows: NewRows, eta: Floats) -> Floats:
+        """At another level than the fit's, the same cells are bounded again."""
+        bounds = cell_bounds(self.model, rows, eta)
+        cells = np.flatnonzero(~np.isnan(bounds))
+        if cells.size and self.level != self.model.spec.level:
+            drop = np.full(len(cells), -math.log1p(-self.level))
+            low, high = self._profiles(Estimand.linear(rows.take(cells))).limits(drop)
+            bounds[cells] = np.where(eta[cells] < 0, high, low)
+        return bounds
+
+    def of_ratio(self, ratio: Ratio) -> Interval:
+        return self.of(ratio.estimand())
+
+    def _across_groups(self, first: Estimand, second: Estimand, tested: bool) -> Interval:
+        sides = self._profiles(first), self._profiles(second)
+        df = self._pooled_df(first, second)
+        low, high = across_groups.limits(*sides, df, self.level)
+        p_value = across_groups.p_values(*sides, df) if tested else None
+        return Interval.of(
+            sides[0].estimate - sides[1].estimate, low, high, Method.PROFILE, p_value
+        )
+
+    def of_parameters(self, group: Ints, column: Ints) -> Interval:
+        """As they are reported: a collinear column stays at zero."""
+        model, estimates = self.model, self.model.estimates
+        estimate = estimates.estimate[group, column]
+        is_wanted: Mask = ~estimates.collinear[group, column]
+        units = np.eye(estimates.point.shape[1])[column]
+        if self.level == model.spec.level and model.spec.wants_profile:
+            low, high = estimates.profile_low[group, column], estimates.profile_high[group, column]
+        else:
+            drop = np.where(is_wanted, self._drop[group], np.nan)
+            both = self._maxima.upper_limits(
+                np.tile(group, 2), np.vstack([-units, units]), np.tile(drop, 2)
+            )
+            low, high = 0.0 - both[: len(group)], both[len(group) :]
+        fall = estimates.fall_at_zero[group, column]
+        rest = np.flatnonzero(np.isnan(fall) & is_wanted)
+        fall[rest] = self._maxima.falls(
+            group[rest], units[rest], np.zeros(len(rest)), self._drop[group[rest]]
+        )
+        return Interval.of(estimate, low, high, Method.PROFILE, self._p_values(fall, group))
+
+    def joint_test(self, columns: range) -> Test:
+        return without_columns_test(self._fit, columns)
+
+
+class WaldLimitsWithRows(WaldLimits):
+    """A coefficient that has no Wald limits gets its profile limits, as in the fit's own table."""
+
+    has_rows = True
+
+    def __init__(self, fit: Fit, maxima: Maxima, level: float) -> None:
+        super().__init__(fit.model, level)
+        self._profile = ProfileLimits(fit, maxima, level)
+
+    def of_parameters(self, group: Ints, column: Ints) -> Interval:
+        found = super().of_parameters(group, column)
+        rest = np.flatnonzero(~found.has_limits)
+        found.put(rest, self._profile.of_parameters(group[rest], column[rest]))
+        return found

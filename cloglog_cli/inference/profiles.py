@@ -1,0 +1,136 @@
+"""The profile likelihoods of an estimand's quantities: their limits, and their falls at a value."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from cloglog_cli.core.arrays import Floats, Ints, Mask, first_appearance, spans
+from cloglog_cli.fitting.maxima import Maxima
+from cloglog_cli.inference.estimands import Estimand
+from cloglog_cli.inference.estimation import profile_drop
+from cloglog_cli.inference.intervals import is_at_zero
+from cloglog_cli.inference.parameters import Parameters
+from cloglog_cli.inference.risks import NewRows
+from cloglog_cli.model.fitted import Fitted
+
+_CELLS_AT_ONCE = 1 << 21  # quantities times parameters squared
+
+
+def is_estimable(model: Fitted, rows: NewRows) -> Mask:
+    """Whether the data bound each row's predictor at all. A collinear column leaves it free."""
+    estimable = ~rows.missing & ~rows.design.at_limit()
+    undetermined = model.estimates.undetermined
+    if undetermined and model.estimates.collinear.any():
+        moves = Parameters.estimated(model, rows.group).moves(rows.design)
+        is_free = np.zeros((model.groups.size, moves.shape[1]), bool)
+        for group, each in undetermined.items():
+            if model.estimates.collinear[group].any():
+                is_free[group, : each.cone.facets.shape[1]] = ~each.cone.facets.any(axis=0)
+        estimable &= ~((moves != 0) & is_free[rows.group]).any(axis=1)
+    return estimable
+
+
+def _distinct(*parts: Floats) -> tuple[Ints, Ints]:
+    """Each row's number among the distinct rows of these columns, and an example of each."""
+    table = np.ascontiguousarray(np.column_stack(parts) + 0.0)
+    keys = table.view(np.dtype((np.void, table.shape[1] * table.itemsize))).ravel()
+    return first_appearance(np.unique(keys, return_inverse=True)[1])
+
+
+@dataclass(frozen=True, eq=False)
+class Profiles:
+    model: Fitted
+    maxima: Maxima
+    estimand: Estimand
+    estimate: Floats
+
+    def take(self, chosen: Ints) -> "Profiles":
+        return replace(self, estimand=self.estimand.take(chosen), estimate=self.estimate[chosen])
+
+    @cached_property
+    def _has_profile(self) -> Mask:
+        """An undefined estimate may still have limits, if it is linear or a ratio of such."""
+        estimand = self.estimand
+        parts = [estimand.rows] if estimand.rows is not None else estimand.parts
+        if not parts:
+            return ~np.isnan(self.estimate)
+        return np.logical_and.reduce([is_estimable(self.model, rows) for rows in parts])
+
+    def _linear(self, rows: NewRows) -> tuple[Floats, Floats]:
+        """Functions of all the parameters, and their constants."""
+        functions = np.zeros((rows.design.size, self.model.estimates.point.shape[1]))
+        functions[:, : rows.design.width] = rows.design.dense()
+        offset = rows.design.offset
+        return functions, np.zeros(len(functions)) if offset is None else offset
+
+    def _linear_upper(self, rows: NewRows, sign: Floats, drop: Floats) -> Floats:
+        functions, offset = self._linear(rows)
+        functions *= sign[:, None]
+        number, example = _distinct(functions, rows.group, drop)
+        found = self.maxima.upper_limits(rows.group[example], functions[example], drop[example])
+        return found[number] + sign * offset
+
+    def _quantities(
+        self, theta: Floats, ids: Ints, curved: bool
+    ) -> tuple[Floats, Floats, Floats | None]:
+        found = self.estimand.function(Parameters(theta, np.arange(len(ids)), curved=curved), ids)
+        return found.value, found.gradient, found.hessian
+
+    def _reaches_pole(self, ids: Ints, drop: Floats) -> Mask:
+        """Whether a denominator can change its sign, so that the quantity can be anything."""
+        reaches = np.zeros(len(ids), bool)
+        for pole in self.estimand.poles:
+            rows = pole.take(ids)
+            estimate = rows.predictor(Parameters.estimated(self.model, rows.group)).value
+            has_sign = ~np.isnan(estimate) & ~is_at_zero(self.model, rows)
+            towards_zero = -np.sign(estimate)
+            reach = self._linear_upper(rows, towards_zero, np.where(has_sign, drop, np.nan))
+            reaches |= ~has_sign | (reach > 0)
+        return reaches
+
+    def upper(self, ids: Ints, sign: Floats, drop: Floats) -> Floats:
+        """The most that sign times each of these quantities can be."""
+        estimand, size = self.estimand, self.model.estimates.point.shape[1]
+        limits = np.full(len(ids), np.nan)
+        wanted = np.flatnonzero(self._has_profile[ids] & (drop > 0))
+        bound = np.where(sign > 0, estimand.bounds[1], -estimand.bounds[0])
+        for span in spans(len(wanted), max(_CELLS_AT_ONCE // size**2, 64)):
+            own = wanted[span]
+            if estimand.rows is not None:
+                limits[own] = self._linear_upper(estimand.rows.take(ids[own]), sign[own], drop[own])
+                continue
+            is_free = self._reaches_pole(ids[own], drop[own])
+            is_free |= sign[own] * self.estimate[ids[own]] >= bound[own]
+            limits[own[is_free]] = bound[own[is_free]]
+            own = own[~is_free]
+            limits[own] = self.maxima.nonlinear_upper_limits(
+                estimand.group[ids[own]],
+                self._quantities,
+                ids[own],
+                sign=sign[own],
+                drop=drop[own],
+                bound=bound[own],
+            )
+        return limits
+
+    def limits(self, drop: Floats) -> tuple[Floats, Floats]:
+        ids = np.repeat(np.arange(self.estimand.size), 2)
+        sign = np.resize([-1.0, 1.0], len(ids))
+        found = self.upper(ids, sign, drop[ids])
+        return 0.0 - found[::2], found[1::2]
+
+    def falls(self, value: Floats | float) -> Floats:
+        """How far each log-likelihood must fall for its quantity to have this value."""
+        estimand = self.estimand
+        falls = np.full(estimand.size, np.nan)
+        ids = np.flatnonzero(self._has_profile)
+        group = estimand.group[ids]
+        values = np.broadcast_to(value, estimand.size)[ids]
+        drop = profile_drop(self.model.estimates, 0.95)[group]
+        if estimand.rows is None:
+            falls[ids] = self.maxima.nonlinear_falls(group, self._quantities, ids, values, drop)
+        else:
+            functions, offset = self._linear(estimand.rows.take(ids))
+            falls[ids] = self.maxima.falls(group, functions, values - offset, drop)
+        return falls
