@@ -60,7 +60,7 @@ def test_round_trip(workdir, kind):
         lambda model: model.coefficients,
         lambda model: model.summary,
         lambda model: model.predict(**rows, residuals="data" in rows),
-        lambda model: model.interpret(),
+        lambda model: model.interpret(intervals="wald"),
     ):
         pd.testing.assert_frame_equal(ask(loaded), ask(fitted), rtol=1e-12)
     loaded.save("second.json")

@@ -40,11 +40,11 @@ CALLS = {
     "predict --equation '1 - dose' --link logit budworm.csv": lambda frame, _: cloglog_cli.equation(
         "1 - dose", link="logit"
     ).predict(frame),
-    "interpret model.json --dose dose --at sex=M --probability 0.5,0.9": lambda _, model: (
-        model.interpret(dose="dose", at={"sex": "M"}, probability=[0.5, 0.9])
+    "interpret model.json --data budworm.csv --dose dose --at sex=M": lambda _, model: (
+        model.interpret(dose="dose", at={"sex": "M"}, probability=[0.5])
     ),
     "interpret model.json --over budworm.csv --slope dose": lambda frame, model: model.interpret(
-        over=frame, slope="dose"
+        over=frame, slope="dose", intervals="wald"
     ),
     f"compare budworm.csv '{FORMULA}'": lambda frame, _: cloglog_cli.compare(frame, FORMULA),
     "compare model.json model.json": lambda _, model: cloglog_cli.compare(model, "model.json"),

@@ -30,7 +30,8 @@ def test_a_released_file_opens_whole(workdir, name):
         float(row["estimate"]) for row in written["coefficients"]
     ]
     for use in (
-        lambda model: model.coefficients,
+        # Version 1 did not test a separated term.
+        lambda model: model.coefficients.eval("p_value = p_value + 0 * std_error"),
         lambda model: model.summary.drop(columns="iterations"),
         lambda model: model.predict(data, residuals=True),
     ):

@@ -18,7 +18,7 @@ def measure(table, name):
 @pytest.mark.parametrize("over", [None, ARMS])
 def test_a_separated_cell_is_not_taken_as_known(over):
     model = fit(ARMS, "y/n ~ arm", link="logit")
-    effects = model.interpret(at="arm=treated", versus="arm=control", over=over)
+    effects = model.interpret(at="arm=treated", versus="arm=control", over=over, intervals="wald")
     close(measure(effects, "risk_difference"), [0.25, np.nan, np.nan])
 
 

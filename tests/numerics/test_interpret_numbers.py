@@ -43,7 +43,7 @@ def test_a_profile_maps_the_limits_of_the_predictor(link, options):
     model, theta, covariance = budworm(link, **options)
     eta = delta_limits(lambda b: row(1, 5) @ b, theta, covariance)
     base = np.array(mapped(INVERSE[link], eta))
-    found = measures(model.interpret(at={"sex": "M", "dose": 5}))
+    found = measures(model.interpret(intervals="wald", at={"sex": "M", "dose": 5}))
     close(found.predictor, eta)
     close(found.probability, base)
     close(found.cumhaz, -np.log1p(-base))
@@ -56,7 +56,11 @@ def test_a_profile_maps_the_limits_of_the_predictor(link, options):
 @every_link
 def test_contrasts(link):
     model, theta, covariance = budworm(link)
-    found = measures(model.interpret(at={"sex": "M", "dose": 6}, versus={"sex": "F", "dose": 3}))
+    found = measures(
+        model.interpret(
+            intervals="wald", at={"sex": "M", "dose": 6}, versus={"sex": "F", "dose": 3}
+        )
+    )
     for name, scale in {
         "cumhaz_ratio": lambda p: -np.log(1 - p),
         "odds_ratio": lambda p: p / (1 - p),
@@ -83,7 +87,7 @@ def test_slope_through_a_transform_and_an_interaction(link):
         above, below = (INVERSE[link](row(1, 5 + step) @ b) for step in (1e-4, -1e-4))
         return (above - below) / 2e-4
 
-    found = model.interpret(slope="dose", at={"sex": "M", "dose": 5})
+    found = model.interpret(intervals="wald", slope="dose", at={"sex": "M", "dose": 5})
     close(measures(found).slope, delta_limits(slope, theta, covariance))
 
 
@@ -104,11 +108,13 @@ def test_averages_over_rows(link):
         covariance = Binomial(x(data.smoke), data.low, 1, link).covariance(theta)
         return delta_limits(function, theta, covariance, log)
 
-    found = measures(model.interpret(over=data, at={"smoke": 1}, versus={"smoke": 0}))
+    found = measures(
+        model.interpret(intervals="wald", over=data, at={"smoke": 1}, versus={"smoke": 0})
+    )
     close(found.risk_difference, limits(lambda b: risk(b, 1) - risk(b, 0)))
     close(found.risk_ratio, limits(lambda b: risk(b, 1) / risk(b, 0), log=True))
     slope = limits(lambda b: (risk(b, data.smoke, 1e-3) - risk(b, data.smoke, -1e-3)) / 2e-3)
-    close(measures(model.interpret(over=data, slope="age")).slope, slope)
+    close(measures(model.interpret(intervals="wald", over=data, slope="age")).slope, slope)
 
 
 def fieller(top, bottom, theta, covariance, constant=0.0, critical=Z):
@@ -128,7 +134,7 @@ def test_effective_dose_inside_an_interaction(link, probability):
     model, theta, covariance = budworm(link)
     target = optimize.brentq(lambda eta: INVERSE[link](eta) - probability, -50, 50, xtol=1e-14)
     expected = fieller(-row(1, 1), row(1, 2) - row(1, 1), theta, covariance, target)
-    found = model.interpret(dose="dose", at={"sex": "M"}, probability=probability)
+    found = model.interpret(intervals="wald", dose="dose", at={"sex": "M"}, probability=probability)
     close(measures(found).effective_dose, 2**expected)
 
 
@@ -150,7 +156,7 @@ def test_effective_dose_through_a_transform_uses_t_under_quasi(term, forward, ba
     theta = reference.scored([0, 0])
     covariance = reference.covariance(theta) * model.summary.dispersion[0]
     ends = fieller(*np.diag([-1, 1]), theta, covariance, np.log(3), stats.t.ppf(0.975, 6))
-    found = model.interpret(dose="dose", probability=0.75)
+    found = model.interpret(intervals="wald", dose="dose", probability=0.75)
     close(measures(found).effective_dose, mapped(back, ends))
 
 
@@ -164,7 +170,7 @@ def test_relative_potency_has_no_unit(unit):
 
     def ratio(side, unit):
         model = fit(BUDWORM.assign(dose=BUDWORM.dose * unit), f"dead/n ~ {side}", link="probit")
-        return measures(model.interpret(**question)).dose_ratio
+        return measures(model.interpret(intervals="wald", **question)).dose_ratio
 
     close(ratio("sex + log10(dose)", unit), expected)
     for side in ("sex * log(dose)", "sex + dose"):
@@ -173,7 +179,7 @@ def test_relative_potency_has_no_unit(unit):
 
 def test_a_flat_curve_has_unbounded_doses():
     data = pd.DataFrame({"dose": [1, 2, 4, 8], "y": [9, 11, 10, 11], "n": 20})
-    table = fit(data, "y/n ~ log(dose)").interpret(dose="dose")
+    table = fit(data, "y/n ~ log(dose)").interpret(intervals="wald", dose="dose")
     assert list(table.loc[0, ["low", "high"]]) == [0, np.inf]
     assert "unbounded" in " ".join(table.attrs["notes"])
 
@@ -182,7 +188,7 @@ def test_a_flat_curve_has_unbounded_doses():
 def test_one_in_agrees_with_elda(case):
     data = pd.DataFrame({"cells": case["cells"], "positive": case["positive"], "wells": 12})
     model = fit(data, "positive/wells ~ offset(log(cells))")
-    found = measures(model.interpret(at={"cells": 1})).one_in
+    found = measures(model.interpret(intervals="wald", at={"cells": 1})).one_in
     if not any(case["positive"]):
         close(found, [np.inf, case["low"], np.inf])
     elif min(case["positive"]) == 12:
