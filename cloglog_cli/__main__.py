@@ -11,6 +11,11 @@ def main() -> None:
     # Our own threads share out the rows; BLAS threads would only compete with them.
     for library in ("OPENBLAS", "MKL", "OMP"):
         os.environ[f"{library}_NUM_THREADS"] = "1"
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # the caller closed it
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
+        # Results are UTF-8, and so are the help and the notes: a Windows code page has no η.
+        getattr(sys, name).reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         from cloglog_cli.cli.app import run
 

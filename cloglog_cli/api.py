@@ -19,6 +19,7 @@ from cloglog_cli.commands.common import (
     Delivery,
     Result,
     guard_files,
+    keeps_earlier_model,
     paths_among,
     running,
     write_files,
@@ -27,6 +28,7 @@ from cloglog_cli.commands.models import model_of
 from cloglog_cli.commands.rows_at_hand import with_rows
 from cloglog_cli.core.columns import joined
 from cloglog_cli.core.errors import InputError, choose
+from cloglog_cli.core.notes import Code, Note
 from cloglog_cli.core.options import build, options_of
 from cloglog_cli.core.threads import computing, one_blas_thread
 from cloglog_cli.data.reader import Data
@@ -102,14 +104,15 @@ def _frame(report: Report, table: str | None = None, beside: object = None) -> "
 class Model:
     """A fitted model, from `fit`, `load` or `equation`. Printing it shows the command's tables."""
 
-    def __init__(self, fit: Fit, inputs: Sequence[object] = ()) -> None:
+    def __init__(self, fit: Fit, inputs: Sequence[object] = (), notes: Sequence[Note] = ()) -> None:
         self._fit = fit
+        self._output_notes = [note for note in notes if note.code is Code.OUTPUT]
         self._inputs = [os.path.abspath(path) for path in paths_among(inputs)]
 
     def __getstate__(self) -> dict[str, object]:
         """A copy, or one sent to another process, is like a saved model: it has no rows."""
         with computing():
-            return {"_fit": Fit(self._fit.with_digests()), "_inputs": self._inputs}
+            return vars(self) | {"_fit": Fit(self._fit.with_digests())}
 
     def _report(self) -> Report:
         with computing():
@@ -139,7 +142,7 @@ class Model:
 
     @property
     def notes(self) -> list[str]:
-        return list(map(str, self._fit.model.notes))
+        return list(map(str, [*self._fit.model.notes, *self._output_notes]))
 
     @_takes_options_of(predicting)
     def predict(self, data: Data | None = None, **options: Any) -> "pd.DataFrame":
@@ -159,6 +162,8 @@ class Model:
             )
         delivery = Delivery(save=os.fspath(path))
         guard_files(delivery, self._inputs)
+        if refusal := keeps_earlier_model(self._fit, os.fspath(path)):
+            raise InputError(refusal)
         with computing():
             write_files(delivery, Result(self._report(), fit=self._fit))
 
@@ -173,7 +178,7 @@ def fit(data: Data, formula: str, **options: Any) -> Model:
     """Fit `formula`. A fit that fails does not raise: its `summary` has the status 'failed'."""
     result = _run(fitting, options, data=data, formula=formula, stays_live=True)
     assert result.fit is not None
-    return Model(result.fit, [data])
+    return Model(result.fit, [data], result.report.notes)
 
 
 def load(path: Path, data: Data | None = None, **reading: Any) -> Model:

@@ -9,6 +9,8 @@ import typer
 
 from cloglog_cli import __version__
 from cloglog_cli.cli.parameters import typer_command
+from cloglog_cli.cli.runner import BAD_INPUT
+from cloglog_cli.cli.terminal import is_closed_pipe, say
 from cloglog_cli.links.registry import LINKS
 
 COMMANDS = ("convert", "fit", "predict", "interpret", "compare")
@@ -75,4 +77,8 @@ def run(arguments: Sequence[str]) -> int:
         build_app(named or COMMANDS)(list(arguments), prog_name="cloglog")
     except SystemExit as ending:
         return int(ending.code or 0)
+    except OSError as error:  # from printing the help
+        if not is_closed_pipe(error):
+            say("Error", str(error))
+            return BAD_INPUT
     return 0

@@ -10,18 +10,28 @@ from typing import Any
 import typer
 
 from cloglog_cli.cli.terminal import print_figure, print_result, say
-from cloglog_cli.commands.common import STANDARD_STREAM, Request, Result, running, write_files
+from cloglog_cli.commands.common import (
+    STANDARD_STREAM,
+    Request,
+    Result,
+    binary_on_terminal,
+    running,
+    write_files,
+)
 from cloglog_cli.core.errors import InputError
 
 INTERNAL_ERROR = 1
 BAD_INPUT = 2
 FIT_FAILED = 3
+_ENDINGS = ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")  # no system has them all
 
 
 def run_command(make_request: Callable[[], Request], run: Callable[[Any], Result]) -> None:
-    with _error_boundary():
+    with _orderly_endings(), _error_boundary():
         request = make_request()
         delivery = request.delivery
+        if delivery.is_binary and delivery.output_file is None and sys.stdout.isatty():
+            raise binary_on_terminal(delivery)
         with running(request), _progress(delivery.quiet) as stop_progress:
             result = run(request)
             write_files(delivery, result)
@@ -36,13 +46,28 @@ def run_command(make_request: Callable[[], Request], run: Callable[[Any], Result
             raise typer.Exit(FIT_FAILED)
 
 
-def _interrupt(*_: object) -> None:
+def _interrupt(number: int, _: object) -> None:
+    if signal.Signals(number).name == "SIGHUP":  # the shell repeats it, while we are tidying up
+        signal.signal(number, signal.SIG_IGN)
     raise KeyboardInterrupt
 
 
 @contextmanager
+def _orderly_endings() -> Iterator[None]:
+    """A signal to stop acts as Ctrl-C does, so that drafts are removed. nohup is respected."""
+    numbers = [getattr(signal, name) for name in _ENDINGS if hasattr(signal, name)]
+    handled = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    for number in handled:
+        signal.signal(number, _interrupt)
+    try:
+        yield
+    finally:
+        for number in handled:
+            signal.signal(number, signal.SIG_DFL)
+
+
+@contextmanager
 def _error_boundary() -> Iterator[None]:
-    previous = signal.signal(signal.SIGTERM, _interrupt)  # so that a draft file is removed
     try:
         yield
     except typer.Exit:
@@ -60,8 +85,6 @@ def _error_boundary() -> Iterator[None]:
             "Error", f"cloglog has a bug: {error!r}. Please report it; CLOGLOG_DEBUG=1 shows where."
         )
         raise typer.Exit(INTERNAL_ERROR) from None
-    finally:
-        signal.signal(signal.SIGTERM, previous)
 
 
 def _progress(quiet: bool) -> AbstractContextManager[Callable[[], None]]:

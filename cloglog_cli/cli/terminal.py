@@ -1,9 +1,11 @@
 """Results, notes and errors on the standard streams."""
 
+import errno
 import os
 import shutil
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from cloglog_cli.commands.common import Delivery, Result
@@ -23,13 +25,24 @@ def say(kind: str, message: str) -> None:
     first, *rest = map(printable, message.split("\n  "))
     head, *lines = style.wrapped(first, f"{kind}: ", "  ")
     label = style.paint(f"{kind}:", "bold yellow" if kind == "Note" else "bold red")
-    print(
-        label + head[len(kind) + 1 :],
-        *lines,
-        *(f"  {line}" for line in rest),
-        sep="\n",
-        file=sys.stderr,
-    )
+    text = "\n".join([label + head[len(kind) + 1 :], *lines, *(f"  {line}" for line in rest)])
+    with suppress(OSError):  # with nobody to tell, the exit status must still be the right one
+        print(text, file=sys.stderr)
+
+
+def is_closed_pipe(error: OSError) -> bool:
+    """Windows reports a write to a closed pipe as an invalid argument."""
+    return error.errno in (errno.EPIPE, errno.EINVAL)
+
+
+def _write(stream: Any, piece: bytes) -> None:
+    try:
+        stream.buffer.write(piece)
+        stream.buffer.flush()
+    except OSError as error:
+        if is_closed_pipe(error):
+            raise BrokenPipeError from error
+        raise
 
 
 def print_result(delivery: Delivery, result: Result, stop_progress: Callable[[], None]) -> None:
@@ -39,8 +52,7 @@ def print_result(delivery: Delivery, result: Result, stop_progress: Callable[[],
             stop_progress()
             if delivery.format_name not in (None, "table"):
                 piece = _without_control_characters(piece)
-        sys.stdout.buffer.write(piece)
-        sys.stdout.buffer.flush()
+        _write(sys.stdout, piece)
 
 
 def _without_control_characters(piece: bytes) -> bytes:
@@ -56,5 +68,4 @@ def print_figure(delivery: Delivery, result: Result) -> None:
     default = "table" if sys.stdout.isatty() else result.piped_format
     is_for_people = (delivery.format_name or default) == "table"
     stream = sys.stdout if is_for_people or delivery.output_file else sys.stderr
-    stream.buffer.write(b"\n" + draw(result.figure, style_of(stream) or Style()).encode())
-    stream.flush()
+    _write(stream, b"\n" + draw(result.figure, style_of(stream) or Style()).encode())

@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from cloglog_cli.core.errors import InputError, choose
+from cloglog_cli.core.errors import InputError, choose, listing
+from cloglog_cli.core.notes import Code, Note
 from cloglog_cli.core.options import choice, option, whole_number
 from cloglog_cli.core.threads import computing
-from cloglog_cli.output.files import check_destinations, write_whole
+from cloglog_cli.output.files import check_destinations, is_terminal, would_replace, write_whole
 from cloglog_cli.output.formats import FORMATS, pick_format, render
 from cloglog_cli.output.style import Style
 from cloglog_cli.report.tables import Report
@@ -30,7 +31,7 @@ class Delivery:
         "FILE", "Draw to a .png, .svg or .pdf file, or to the terminal with -."
     )
     format: str | None = choice(
-        "NAME", "table, csv, tsv, json, markdown, html or latex.", "format", FORMATS
+        "NAME", f"One of {listing(FORMATS, len(FORMATS))}.", "format", FORMATS
     )
     output: str | None = option(
         "FILE", "Write to a file. Its extension picks the format.", short="-o"
@@ -55,6 +56,10 @@ class Delivery:
     def format_name(self) -> str | None:
         """The format that was named, or that the output's extension implies."""
         return pick_format(self.format, self.output_file)
+
+    @property
+    def is_binary(self) -> bool:
+        return FORMATS[self.format_name or "table"].is_binary
 
 
 class Request(Protocol):
@@ -83,11 +88,22 @@ def paths_among(inputs: Sequence[Any]) -> list[str]:
     return [os.fspath(each) for each in inputs if isinstance(each, str | os.PathLike)]
 
 
+def binary_on_terminal(delivery: Delivery) -> InputError:
+    extension = FORMATS[delivery.format_name or ""].extensions[0]
+    return InputError(
+        f"{delivery.format_name} is not text, so a terminal cannot show it. Write it to a file, "
+        f"as with -o results{extension}."
+    )
+
+
 def guard_files(delivery: Delivery, inputs: Sequence[object]) -> None:
     """Refuse, before any work is done, what could not be written or would replace an input."""
     if delivery.save == STANDARD_STREAM:
         raise InputError("--save needs a file's name. To print the model, use --format json.")
-    pick_format(delivery.format, delivery.output_file)
+    if delivery.is_binary and delivery.output_file and is_terminal(delivery.output_file):
+        raise binary_on_terminal(delivery)
+    if delivery.save:
+        pick_format("json", delivery.save)
     if delivery.plot_file:
         from cloglog_cli.output.plots import plot_kind
 
@@ -111,17 +127,33 @@ def running(request: Request) -> Iterator[None]:
 
 
 def write_files(delivery: Delivery, result: Result) -> None:
+    """What there is to say of the files is added to the report's notes."""
+    notes = result.report.notes
     if delivery.table is not None:  # a bad name is refused before anything is written
         choose("table", delivery.table, result.report.tables)
     if result.figure is not None and delivery.plot_file:
         from cloglog_cli.output.plots import save_plot
 
-        save_plot(result.figure, delivery.plot_file)
+        save_plot(result.figure, delivery.plot_file, notes)
+
+    def write(path: str, format_name: str | None, pieces: Iterator[bytes]) -> None:
+        if format_name == "json" and (refusal := keeps_earlier_model(result.fit, path)):
+            notes.append(Note(Code.OUTPUT, refusal))
+        else:
+            write_whole(path, pieces)
+
     if delivery.save:
         from cloglog_cli.report.fit_tables import fit_report
 
         assert result.fit is not None
         saved = fit_report(result.fit.with_digests(), as_file=True)
-        write_whole(delivery.save, render(saved, "json"))
+        write(delivery.save, "json", render(saved, "json"))
     if delivery.output_file:
-        write_whole(delivery.output_file, result.rendered(delivery))
+        write(delivery.output_file, delivery.format_name, result.rendered(delivery))
+
+
+def keeps_earlier_model(fit: "Fit | None", path: str) -> str | None:
+    """Why this fit may not be saved there, if it may not."""
+    if fit is not None and fit.model.estimates.failed.all() and would_replace(path):
+        return f"No fit succeeded, so {path} was not replaced. It still holds its earlier contents."
+    return None

@@ -11,7 +11,7 @@ _DECOMPRESSORS = {"bz2": "BZ2Decompressor", "lzma": "LZMADecompressor"}
 _PACKED_BYTES = 1 << 16
 
 
-def opener(path: str) -> Callable[[str, str], Any]:
+def opener(path: str) -> Callable[[Any, str], Any]:
     """The `open` that suits this name's extension."""
     codec = CODECS.get(os.path.splitext(path)[1].lower())
     return importlib.import_module(codec).open if codec else open

@@ -9,6 +9,11 @@ import orjson
 from cloglog_cli.core.arrays import Array, Floats
 
 
+def valid_text(text: str) -> str:
+    """Bytes of the input that were not UTF-8 become replacement characters."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
+
+
 def number_text(values: Floats, blank: bytes, quote: bytes = b"") -> bytes:
     """An array as JSON spells it, less the outer brackets. No other formatter is near as fast."""
     text = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)

@@ -5,21 +5,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from cloglog_cli.output.latex_text import latex_notes, latex_text
 from cloglog_cli.output.panels import are_numbers
 from cloglog_cli.output.style import printable
-from cloglog_cli.report.tables import Table
-
-_LATEX = {mark: "\\" + mark for mark in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "`": r"\textasciigrave{}",
-    "[": "{[}",  # after a line break, these would be read as its options
-    "*": "{*}",
-}
+from cloglog_cli.report.tables import Report, Table
 
 
 def _markdown_text(text: str) -> str:
@@ -80,7 +69,7 @@ MARKUPS = {
         "  </tbody>\n</table>\n",
     ),
     "latex": Markup(
-        lambda text: "".join(_LATEX.get(letter, letter) for letter in text),
+        latex_text,
         _latex_number,
         lambda names, numeric: (
             f"\\begin{{tabular}}{{{''.join('r' if right else 'l' for right in numeric)}}}\n"
@@ -105,3 +94,20 @@ def document(pieces: Iterable[Table], markup: Markup) -> Iterator[bytes]:
         ]
         yield "".join(markup.row(row, numeric) for row in zip(*cells, strict=True)).encode()
     yield markup.closing.encode()
+
+
+def markdown(report: Report) -> Iterator[bytes]:
+    return document(report.only_table(), MARKUPS["markdown"])
+
+
+def html_table(report: Report) -> Iterator[bytes]:
+    return document(report.only_table(), MARKUPS["html"])
+
+
+def latex(report: Report) -> Iterator[bytes]:
+    written: set[str] = set()
+    for piece in document(report.only_table(), MARKUPS["latex"]):
+        if not piece.isascii():
+            written.update(piece.decode())
+        yield piece
+    report.notes.extend(latex_notes(written))

@@ -7,14 +7,22 @@ from itertools import groupby
 import numpy as np
 import orjson
 
-from cloglog_cli.output.cells import cells, number_text, woven
+from cloglog_cli.output.cells import cells, number_text, valid_text, woven
 from cloglog_cli.report.tables import Report, Table
 
 # What a spreadsheet would run. Labels such as +/+ and -control are not formulas, and stay.
 _FORMULA = r"[=@]|[-+].*[(|!]"
 
 
-def delimited(pieces: Iterable[Table], delimiter: bytes) -> Iterator[bytes]:
+def csv(report: Report) -> Iterator[bytes]:
+    return _delimited(report.only_table(), b",")
+
+
+def tsv(report: Report) -> Iterator[bytes]:
+    return _delimited(report.only_table(), b"\t")
+
+
+def _delimited(pieces: Iterable[Table], delimiter: bytes) -> Iterator[bytes]:
     awkward = re.compile(b'[%b"\r\n]' % delimiter)
 
     def as_typed(text: str) -> bytes:
@@ -55,7 +63,7 @@ def delimited(pieces: Iterable[Table], delimiter: bytes) -> Iterator[bytes]:
 
 
 def _json_text(text: str) -> bytes:
-    return orjson.dumps(text.encode(errors="surrogateescape").decode(errors="replace"))
+    return orjson.dumps(valid_text(text))
 
 
 def _json_rows(table: Table) -> bytes:
@@ -84,7 +92,7 @@ def json_object(report: Report) -> Iterator[bytes]:
     yield opening + b",\n".join(members) + b"\n}\n"
 
 
-def bare_numbers(pieces: Iterable[Table]) -> Iterator[bytes]:
-    for table in pieces:
+def bare_numbers(report: Report) -> Iterator[bytes]:
+    for table in report.only_table():
         (column,) = table.columns.values()
         yield number_text(column, b"").replace(b",", b"\n") + b"\n"

@@ -31,7 +31,7 @@ class _Block(NamedTuple):
         return sum(column.width + gap for column in self.columns) - gap
 
 
-def _text_width(text: str) -> int:
+def text_width(text: str) -> int:
     if text.isascii():
         return len(text)
     from rich.cells import cell_len
@@ -41,19 +41,19 @@ def _text_width(text: str) -> int:
 
 def _column(heading: str, cells: list[str], are_numbers: bool, least: int = 0) -> _Column:
     if not are_numbers:
-        width = max(map(_text_width, {heading, *cells}))
-        heading, *cells = (text + " " * (width - _text_width(text)) for text in [heading, *cells])
+        width = max(map(text_width, {heading, *cells}))
+        heading, *cells = (text + " " * (width - text_width(text)) for text in [heading, *cells])
         return _Column(heading, cells, width)
     finite = ["" if cell.endswith("Inf") else cell for cell in cells]
     parts = [cell.partition("." if "." in cell or "e" not in cell else "e") for cell in finite]
     before = max((len(whole) for whole, _, _ in parts), default=0)
     after = max((len(point + rest) for _, point, rest in parts), default=0)
-    width = max(before + after, _text_width(heading), least, *map(len, cells))
+    width = max(before + after, text_width(heading), least, *map(len, cells))
     cells = [
         whole.rjust(width - after) + (point + rest).ljust(after) if whole else cell.rjust(width)
         for cell, (whole, point, rest) in zip(cells, parts, strict=True)
     ]
-    return _Column(" " * (width - _text_width(heading)) + heading, cells, width)
+    return _Column(" " * (width - text_width(heading)) + heading, cells, width)
 
 
 def are_numbers(values: Array, cells: Sequence[str]) -> bool:

@@ -41,10 +41,10 @@ def _record(table: Table, digits: int, style: Style) -> list[str]:
     return [*lines, *grid, ""]
 
 
-def for_people(report: Report, tables: Sequence[str], style: Style) -> Iterator[bytes]:
+def for_people(report: Report, style: Style) -> Iterator[bytes]:
     """Each piece of a table is passed on as it comes. A blank line waits for what follows it."""
     waiting = _facts(report.facts, style)
-    for table in (piece for name in tables for piece in report.tables[name] if piece.size):
+    for table in (piece for pieces in report.tables.values() for piece in pieces if piece.size):
         layout = _record if table.is_record else table_lines
         yield "\n".join([*waiting, *layout(table, report.digits, style)]).encode()
         waiting = [""]

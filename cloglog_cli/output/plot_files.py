@@ -2,10 +2,9 @@
 
 import io
 import textwrap
-import warnings
 
 import numpy as np
-from matplotlib import rc_context, ticker
+from matplotlib import ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
@@ -29,28 +28,16 @@ _COLOURS = (
     "#777777",
 )
 _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
-_LOOK = {
-    "font.size": 10,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-    "text.parse_math": False,  # a label with dollar signs is text
-    "svg.hashsalt": "cloglog",
-}
 
 
 def draw(figure: Figure, kind: str) -> bytes:
     stream = io.BytesIO()
-    with rc_context(_LOOK), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.simplefilter("ignore")  # a glyph that the font lacks is drawn as a box
-        canvas = _curves(figure) if isinstance(figure, CurveFigure) else _forest(figure)
-        caption = figure.caption
-        if isinstance(figure, CurveFigure) and figure.sizes:
-            caption += f" Points are sized by {figure.sizes}."
-        canvas.supxlabel(
-            _wrapped(caption, int(canvas.get_figwidth() * 17)), fontsize=8, color="0.35"
-        )
-        canvas.savefig(stream, format=kind, dpi=300, bbox_inches="tight")
+    canvas = _curves(figure) if isinstance(figure, CurveFigure) else _forest(figure)
+    caption = figure.caption
+    if isinstance(figure, CurveFigure) and figure.sizes:
+        caption += f" Points are sized by {figure.sizes}."
+    canvas.supxlabel(_wrapped(caption, int(canvas.get_figwidth() * 17)), fontsize=8, color="0.35")
+    canvas.savefig(stream, format=kind, dpi=300, bbox_inches="tight")
     return stream.getvalue()
 
 

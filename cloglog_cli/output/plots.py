@@ -3,6 +3,7 @@
 import os
 
 from cloglog_cli.core.errors import InputError
+from cloglog_cli.core.notes import Note
 from cloglog_cli.output.files import write_whole
 from cloglog_cli.report.figures import Figure
 
@@ -16,8 +17,16 @@ def plot_kind(path: str) -> str:
     return kind
 
 
-def save_plot(figure: Figure, path: str) -> None:
-    kind = plot_kind(path)
-    from cloglog_cli.output.plot_files import draw
+def _texts(part: object) -> list[str]:
+    if isinstance(part, tuple | list):
+        return [text for each in part for text in _texts(each)]
+    return [part] if isinstance(part, str) else []
 
-    write_whole(path, [draw(figure, kind)])
+
+def save_plot(figure: Figure, path: str, notes: list[Note]) -> None:
+    from cloglog_cli.output.plot_look import own_look
+
+    with own_look(_texts(figure), notes):
+        from cloglog_cli.output.plot_files import draw
+
+        write_whole(path, [draw(figure, plot_kind(path))])

@@ -126,9 +126,9 @@ class Table(NamedTuple):
     def flattened(self, typed: bool = False) -> Columns:
         return self.passing(typed) | self.columns
 
-    def rounded(self, digits: int = DIGITS) -> dict[str, list[str]]:
+    def rounded(self, digits: int = DIGITS, typed: bool = False) -> dict[str, list[str]]:
         """Every column as text, under its own name."""
-        texts = [as_stated(values, digits) for values in self.passing().values()]
+        texts = [as_stated(values, digits) for values in self.passing(typed).values()]
         for each in self.fields:
             if isinstance(each, Column):
                 texts.append(each.format(each.values, digits))
@@ -152,3 +152,7 @@ class Report(NamedTuple):
     extra: Mapping[str, Any] = {}  # further members of the JSON object
     failed: bool = False
     digits: int = DIGITS
+
+    def only_table(self) -> Iterable[Table]:
+        (pieces,) = self.tables.values()
+        return pieces

@@ -89,7 +89,7 @@ OPTIONS = {
     "--reference concentration": ["--reference", "="],
     "--format xml": ["xml", "latex"],
     "--table estimates": ["estimates", "coefficients"],
-    "-o out.xlsx": ["out.xlsx", "--format"],
+    "-o out.ods": ["out.ods", ".xlsx"],
     "-o nowhere/out.csv": ["nowhere/out.csv", "folder"],
     "--plot out.gif": ["out.gif", ".png"],
     "--delimiter ab": ["--delimiter", "one character"],

@@ -1,5 +1,7 @@
 """The real process, between pipes and on a terminal."""
 
+import errno
+import io
 import math
 import os
 import re
@@ -80,9 +82,33 @@ def test_piped_rows_need_no_dash(cloglog, model):
     assert done.stdout.decode() == cloglog(f"predict {model} --at sex=M --at dose=2").out
 
 
-def test_a_locale_without_unicode_is_no_crash(workdir):
-    plain = {**ENVIRONMENT, "PYTHONIOENCODING": "ascii"}
-    for line, phrase in [("--help", b"cloglog"), (f"fit {BEETLES} --plot -", b"-9.755")]:
+@pytest.mark.parametrize("line", ["--help", "convert 0.4", "fit --help"])
+def test_a_closed_pipe_is_quiet_as_windows_reports_it(cloglog, monkeypatch, line):
+    class Closed(io.BytesIO):
+        def write(self, piece):
+            if piece:
+                raise OSError(errno.EINVAL, "Invalid argument")
+            return super().write(piece)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.stdout", io.TextIOWrapper(Closed(), "utf-8", write_through=True))
+        assert cloglog(line) == (0, "", "")
+
+
+@pytest.mark.parametrize("line", ["--format xlsx", "--format parquet -o /dev/stdout"])
+def test_a_binary_format_is_not_sent_to_a_terminal(line):
+    screen, device = pty.openpty()
+    with start("convert", "0.4", *line.split(), stdout=device) as process:
+        assert b"not text" in process.communicate(timeout=60)[1]
+    assert (process.returncode, select.select([screen], [], [], 0)[0]) == (2, [])
+    os.close(screen)
+    os.close(device)
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
+def test_a_locale_without_unicode_is_no_crash(workdir, encoding):
+    plain = {**ENVIRONMENT, "PYTHONIOENCODING": encoding}
+    for line, phrase in [("--help", "η".encode()), (f"fit {BEETLES} --plot -", b"-9.755")]:
         with start(*shlex.split(line), env=plain) as process:
             out, err = process.communicate(timeout=60)
         assert (process.returncode, err) == (0, b"")
