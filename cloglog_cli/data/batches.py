@@ -122,5 +122,9 @@ class _Conventions:
             return False if (abs(column[:100]) > 0).any() else None
         labels = column.labels[:10]
         values, words, _ = numbers.parse(labels, self._spelling)
-        signs = {label.endswith("%") for label, x in zip(labels, values, strict=True) if abs(x) > 0}
+        signs = {
+            label.endswith(numbers.PERCENT_SIGNS)
+            for label, x in zip(labels, values, strict=True)
+            if abs(x) > 0
+        }
         return signs.pop() if len(signs) == 1 and not words.any() else None

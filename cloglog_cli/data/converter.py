@@ -128,8 +128,10 @@ def _from_values(values: list[Any], spelling: Spelling | None) -> Column:
         if issubclass(kind, _UNUSABLE_TYPES):
             raise UnusableType(kind.__name__)
     types.discard(type(None))
+    if types == {str}:
+        return from_cells([value or "" for value in values])
     if types <= ({float, int} if spelling else {float}):
-        return np.array(values, float)
+        return np.fromiter(values, float, len(values))
     if spelling and str in types and {str} < types <= {str, float, int}:
         words = {value.strip() for value in values if type(value) is str}
         if all(map(spelling.is_missing_number, words)):

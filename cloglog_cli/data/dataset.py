@@ -178,9 +178,10 @@ class Dataset:
         return column.mapped(values)
 
     def _refuse_mixed_percentages(self, name: str, column: Labels, values: Floats) -> None:
-        if "%" in "".join(column.labels):
+        text = "".join(column.labels)
+        if any(sign in text for sign in numbers.PERCENT_SIGNS):
             for at, label in enumerate(column.labels):
-                if abs(values[at]) > 0 and not label.endswith("%"):
+                if abs(values[at]) > 0 and not label.endswith(numbers.PERCENT_SIGNS):
                     fault = "has no % sign, though others in the column do. Write them all one way."
                     raise self._cell_error(name, column, at, fault)
 

@@ -91,9 +91,9 @@ Column: TypeAlias = Floats | Labels
 
 
 def from_cells(cells: Iterable[str]) -> Labels:
-    index: dict[str, int] = {}
-    codes = np.array([index.setdefault(cell, len(index)) for cell in cells], np.int32)
-    return Labels(codes, list(index))
+    listed = list(cells)
+    index = {label: at for at, label in enumerate(dict.fromkeys(listed))}
+    return Labels(np.fromiter(map(index.__getitem__, listed), np.int32, len(listed)), list(index))
 
 
 def from_numbers(values: Floats) -> Labels:

@@ -11,6 +11,11 @@ from cloglog_cli.data.numbers import is_number
 HEAD_LINES = 200  # the header is sought among so many
 SAMPLE_ROWS = 100  # so many rows show how a table is written
 FOOT_LINES = 30  # footnotes are sought among so many
+_MEASURE = (
+    r"(?:[kcmµμunp]?(?:g|m|L|l|mol)|[mµμunp]M|ha|ppm|ppb|°[CF]|%|min|hours|days?|weeks|months|years"
+    r"|count|number)[²³]?"
+)
+_UNIT = rf"[-–—]|\([^\d,]*\)|\[[^\d,]*\]|{_MEASURE}(?:/\w+)*"
 
 
 def folded(name: str) -> str:
@@ -88,6 +93,16 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> HeaderR
     return HeaderRow(best_at, best[0])
 
 
+def is_units_row(row: Sequence[str]) -> bool:
+    """Whether the row beneath the header gives only units, as in "mg/L", "(days)" or "-"."""
+    filled = [cell.strip() for cell in row if cell.strip()]
+    return len(filled) > 1 and all(re.fullmatch(_UNIT, cell) for cell in filled)
+
+
+def units_note(place: str) -> str:
+    return f"Skipped a row of units beneath the header (at {place})."
+
+
 def count_footnotes(rows: Sequence[Sequence[str]], header: Sequence[str]) -> int:
     """How many of a table's last rows, none blank, are remarks and not data."""
     if sum(map(bool, header)) < 2:
@@ -111,12 +126,12 @@ def _is_remark(row: Sequence[str], above: Sequence[Sequence[str]]) -> bool:
     at = next(at for at, cell in enumerate(row) if cell.strip())
     text = row[at].strip()
     column = [other[at].strip() for other in above if at < len(other) and other[at].strip()]
-    if not above or text in column or (len(text) < 5 and text[0] not in "*†"):  # NA, n/a, null
+    if not above or text in column or (len(text) < 5 and text[0] not in "*†`"):  # NA, n/a, null
         return False
     if 2 * sum(map(is_number, column)) >= len(column):
         return True
     most_words = max(len(cell.split()) for cell in column)
-    return text[0] in "*†#" or text.endswith(":") or len(text.split()) > most_words + 1
+    return text[0] in "*†#`" or text.endswith(":") or len(text.split()) > most_words + 1
 
 
 def footnote_note(count: int, first_place: str) -> str:

@@ -15,8 +15,10 @@ MISSING_NUMBERS = ("", "na", "n/a", "#n/a", "nan", "-nan", "null", ".")  # in an
 SPREADSHEET_ERRORS = frozenset(
     ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"]
 )
+PERCENT_SIGNS = ("%", "％")
 _INFINITIES = {sign + word for sign in ("", "+", "-") for word in ("inf", "infinity")}
 _DECIMAL_MARKS = {".": ".", ",": ",", "point": ".", "dot": ".", "comma": ","}
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９．，＋－％", "0123456789.,+-%")
 _EXACT_POWERS = np.array([float(10**power) for power in range(23)])  # all that a float holds
 
 
@@ -68,8 +70,14 @@ def _pattern(mark: str) -> re.Pattern[str]:
     return re.compile(rf"[-+\u2212]?{digits}(?:[eE][-+\u2212]?[0-9]+)?(?:\s?%)?")
 
 
+def _narrow(text: str) -> str:
+    """East Asian keyboards type full-width digits and signs."""
+    return text if text.isascii() else text.translate(_FULL_WIDTH)
+
+
 def read_number(text: str, mark: str = ".") -> float | None:
     """What counts as a number. The faster routes for plain digits must agree with this."""
+    text = _narrow(text)
     match = _pattern(mark).fullmatch(text)
     if match is None:
         return None
@@ -82,13 +90,13 @@ def read_number(text: str, mark: str = ".") -> float | None:
 
 def is_number(text: str) -> bool:
     """Whether it is one under either decimal mark."""
-    return any(_pattern(mark).fullmatch(text) for mark in ".,")
+    return any(_pattern(mark).fullmatch(_narrow(text)) for mark in ".,")
 
 
 def marks_in_use(cells: Iterable[str]) -> dict[str, int]:
     """How many cells make sense under just one decimal mark, for each mark."""
     counts = {".": 0, ",": 0}
-    for cell in cells:
+    for cell in map(_narrow, cells):
         if "." in cell or "," in cell:
             fitting = [mark for mark in counts if _pattern(mark).fullmatch(cell)]
             if len(fitting) == 1:
@@ -125,7 +133,7 @@ def parse(labels: Sequence[str], spelling: Spelling) -> Parsed:
             words[index] = True
             continue
         values[index] = value
-        if ambiguous is None and not in_use and _is_ambiguous(label, spelling):
+        if ambiguous is None and not in_use and _is_ambiguous(_narrow(label), spelling):
             ambiguous = index
     values = without_missing_codes(values, spelling)
     return Parsed(values, words | np.isinf(values), ambiguous)

@@ -67,6 +67,11 @@ SPELLINGS = {
     "footnotes": lambda size: saved(size) + "\nSource: lab book 3, page 2\n* estimated\n",
     "a padded footnote": lambda size: saved(size) + "Source: lab book 3,,,\n",
     "a footnote to aligned text": lambda size: saved(size, "  ") + "Source: lab book 3\n",
+    "a row of units": lambda size: saved(size).replace("\n", "\nmg/L,,(adults),-\n", 1),
+    "a Markdown fence": lambda size: f"```csv\n{saved(size)}```\n",
+    "full-width digits": lambda size: saved(
+        size, dose=lambda x: "".join(chr(ord(digit) + 0xFEE0) for digit in f"{x:.2f}")
+    ),
     "bar": lambda size: saved(size, "|"),
     "decimal comma": lambda size: saved(size, ";", comma),
     "decimal comma with tabs": lambda size: saved(size, "\t", comma),

@@ -54,6 +54,7 @@ LAYOUTS = {
     "blank rows": {"rows": [HEADER, [], *ROWS[:6], [" "], [], *ROWS[6:]]},
     "footnotes": {"rows": [HEADER, *ROWS, [], ["Source: lab book 3"], ["* estimated"]]},
     "a footnote under numbers": {"rows": [HEADER, *ROWS, [None, "micrograms"]]},
+    "a row of units": {"rows": [HEADER, [None, "µg", "-", "-"], *ROWS]},
     "numbers as text": {"rows": [HEADER, *TYPED]},
     "some numbers as text": {"rows": [HEADER, *TYPED[:3], *ROWS[3:]]},
     "a decimal comma as text": {"rows": with_cell(1, "dose", " 2,0")},

@@ -49,6 +49,7 @@ class Reader(ABC):
     header: list[str]
     delimiter: str | None = None  # of a text file
     row_noun = "row"
+    notes: Sequence[str] = ()  # on the whole source; they go with its first batch
 
     @abstractmethod
     def first_rows(self, positions: Sequence[int]) -> list[Stored]:
@@ -81,7 +82,6 @@ class WholeTable(Reader):
     """A format that is held in memory. It need only give its `size` and slices of its columns."""
 
     size: int
-    notes: Sequence[str] = ()
     passes_through = False  # the rows go to the output, so they come in batches
     gives_cells = True
 

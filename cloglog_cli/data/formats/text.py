@@ -16,7 +16,7 @@ from cloglog_cli.data.formats.chunks import Chunk, chunks
 from cloglog_cli.data.formats.text_layout import detect, first_lines
 from cloglog_cli.data.formats.text_rows import TextRows, may_end_otherwise, split_rows
 from cloglog_cli.data.labels import Column, Labels, from_cells
-from cloglog_cli.data.layout import footnote_note
+from cloglog_cli.data.layout import footnote_note, units_note
 
 _WORTH_ARROW = 1 << 17  # bytes; below this, loading Arrow takes longer than the csv module
 # With more distinct numbers than these, a column is parsed straight to floats.
@@ -41,6 +41,8 @@ class TextFile(Reader):
         self.delimiter = self._layout.delimiter
         above = b"".join(first_lines(head, self._layout.lines_above_rows))
         self._blocks = chain([head[len(above) :]], blocks)
+        units_line = self._layout.units_line
+        self.notes = [units_note(self.place(units_line))] if units_line else []
         self._is_small = len(head) < _WORTH_ARROW
 
     def first_rows(self, positions: Sequence[int]) -> list[Stored]:
@@ -63,8 +65,11 @@ class TextFile(Reader):
         batch = (
             self._by_arrow(chunk, selection, set(as_floats)) if self._suits_arrow(chunk) else None
         )
-        if batch is None:
-            return self._row_by_row(chunk, selection.positions)
+        batch = batch or self._row_by_row(chunk, selection.positions)
+        if chunk.first_line == self._layout.lines_above_rows + 1:
+            batch = batch._replace(notes=[*self.notes, *batch.notes])
+        if self._is_small:
+            return batch
         for at, column in batch.columns.items():
             if (
                 isinstance(column, Labels)

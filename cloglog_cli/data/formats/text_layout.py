@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from cloglog_cli.core.errors import InputError
-from cloglog_cli.data.layout import HEAD_LINES, SAMPLE_ROWS, find_header, is_blank
+from cloglog_cli.data.layout import HEAD_LINES, SAMPLE_ROWS, find_header, is_blank, is_units_row
 from cloglog_cli.data.numbers import is_number
 
 _DETECTED = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
@@ -22,9 +22,10 @@ class TextLayout(NamedTuple):
     delimiter: str
     header: list[str]
     header_line: int
-    lines_above_rows: int  # the header, and any rule of dashes beneath it
+    lines_above_rows: int  # the header, and any rule of dashes or row of units beneath it
     sample: list[list[str]]  # the first rows
     found: int  # how many of the wanted names the header holds
+    units_line: int | None
     heading_spans: Sequence[tuple[int, int]] = ()  # in aligned text, where each heading stands
 
     @property
@@ -91,6 +92,10 @@ def _layout_under(delimiter: str, lines: list[str], wanted: Sequence[str]) -> Te
     header = [cell.strip() for cell in rows[at][1]]
     has_rule = at + 1 < len(rows) and all(map(_is_rule, rows[at + 1][1]))
     last_above = at + has_rule
+    units_line = None
+    if last_above + 2 < len(rows) and is_units_row(rows[last_above + 1][1]):
+        last_above += 1
+        units_line = rows[last_above][0]
     below = rows[last_above + 1 :][:SAMPLE_ROWS]
     sample = [[cell.strip() for cell in row] for _, row in below]
     if below and _has_row_names(header, sample, lines[below[0][0] - 1], delimiter):
@@ -102,6 +107,7 @@ def _layout_under(delimiter: str, lines: list[str], wanted: Sequence[str]) -> Te
         lines_above_rows=rows[last_above][0],
         sample=sample,
         found=found,
+        units_line=units_line,
     )
 
 

@@ -4,8 +4,8 @@ import gc
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
-from operator import itemgetter
+from itertools import chain, compress, islice
+from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from cloglog_cli.core.errors import InputError, listing, unknown
 from cloglog_cli.data import layout
 from cloglog_cli.data.converter import Stored, cell_text
 from cloglog_cli.data.formats.base import Opening, WholeTable
-from cloglog_cli.data.formats.merged_cells import Merge, open_document_merges
+from cloglog_cli.data.formats.merged_cells import Merge, merged_cells
 from cloglog_cli.data.source import reading
 
 MOST_WORKBOOK_BYTES = 500_000_000  # unpacked
@@ -33,69 +33,64 @@ class _Sheet(NamedTuple):
 class Workbook(WholeTable):
     def __init__(self, path: str, opening: Opening) -> None:
         with reading(path), _without_garbage_collection():
-            sheet = _chosen_sheet(path, opening)
-            self._rows = sheet.cells.to_python(preserve_errors=True, empty_as_none=True)
-            self._top, self._left = sheet.cells.start
-            merges = [merge.moved(-self._top, -self._left) for merge in _merges(path, sheet)]
+            book = _open(path)
+            sheet = _chosen_sheet(book, path, opening)
+            top, left = sheet.cells.start
+            rows = sheet.cells.to_python(preserve_errors=True, empty_as_none=True)
+            cells = list(chain.from_iterable(rows))
+            merges = []
+            if NoneType in set(map(type, cells[sheet.header_row * len(rows[0]) :])):
+                merges = [each.moved(-top, -left) for each in merged_cells(path, book, sheet.name)]
+            headings, first_row = _headings(rows, sheet.header_row, merges)
+            del rows
         self.name = f"sheet '{sheet.name}' of {path}"
         self.passes_through = opening.every_column
-        headings, first_row = self._headings(sheet.header_row, merges)
-        self._fill_down([merge for merge in merges if merge.top >= first_row])
-        self._rows = self._rows[first_row:]
-        self._offsets = [  # margins are no columns
-            at
-            for at, heading in enumerate(headings)
-            if heading or any(row[at] is not None for row in self._rows)
+        width = len(headings)
+        columns = [cells[first_row * width + at :: width] for at in range(width)]
+        _fill_down(columns, [merge.moved(-first_row, 0) for merge in merges])
+        used = [  # margins are no columns
+            at for at in range(width) if headings[at] or columns[at].count(None) < len(columns[at])
         ]
-        self.header = [headings[at] for at in self._offsets]
-        self._lines = self._top + first_row + 1 + np.arange(len(self._rows))
-        self._drop_blank_rows()
-        self._drop_footnotes()
-        self.size = len(self._rows)
+        self.header = [headings[at] for at in used]
+        self._letters = [_letters(left + at) for at in used]
+        self._columns = [columns[at] for at in used]
+        self._cells = cells  # released last and in the order made, which is three times as quick
+        self._lines = top + first_row + 1 + np.arange(len(columns[0]))
+        self.notes: list[str] = []
+        self._drop(self._blank_rows())
+        if len(self._lines) > 1 and layout.is_units_row(self._texts(slice(1))[0]):
+            self.notes.append(layout.units_note(self.place(int(self._lines[0]))))
+            self._drop([0])
+        last_rows = self._texts(slice(-layout.FOOT_LINES - layout.SAMPLE_ROWS, None))
+        if count := layout.count_footnotes(last_rows, self.header):
+            self.notes.append(layout.footnote_note(count, self.place(int(self._lines[-count]))))
+            self._drop(range(-count, 0))
+        self.size = len(self._lines)
 
-    def _headings(self, header_row: int, merges: Sequence[Merge]) -> tuple[list[str], int]:
-        """The headings, and the row below them. Merged headings may make the header taller."""
-        crossing = [merge for merge in merges if merge.top <= header_row <= merge.bottom]
-        top = min((merge.top for merge in crossing), default=header_row)
-        bottom = max((merge.bottom for merge in crossing), default=header_row)
-        tiers = [_texts(row) for row in self._rows[top : bottom + 1]]
-        lowest = [next(filter(None, reversed(tier)), "") for tier in zip(*tiers, strict=True)]
-        return lowest, bottom + 1
+    def _texts(self, rows: slice) -> list[list[str]]:
+        return list(map(_texts, zip(*(column[rows] for column in self._columns), strict=True)))
 
-    def _fill_down(self, merges: Sequence[Merge]) -> None:
-        """A cell that is merged over several rows belongs to each of them."""
-        for merge in merges:
-            rows = self._rows[merge.top : merge.bottom + 1]
-            if rows and 0 <= merge.left < len(rows[0]):
-                for row in rows[1:]:
-                    row[merge.left] = rows[0][merge.left]
-
-    def _drop_blank_rows(self) -> None:
+    def _blank_rows(self) -> Sequence[int]:
         """A note in a column that has no heading does not make a row."""
-        blank: Sequence[int] = range(len(self._rows))
-        rows = self._rows
-        for offset, heading in zip(self._offsets, self.header, strict=True):
-            if heading:
-                blank = [
-                    at
-                    for at in blank
-                    if (cell := rows[at][offset]) is None
-                    or (type(cell) is str and not cell.strip())
-                ]
-        if blank:
-            kept = np.delete(np.arange(len(rows)), blank)
-            self._rows = [rows[at] for at in kept.tolist()]
-            self._lines = self._lines[kept]
+        blank: Sequence[int] = range(len(self._lines))
+        for column in compress(self._columns, self.header):
+            blank = [
+                at
+                for at in blank
+                if (cell := column[at]) is None or (type(cell) is str and not cell.strip())
+            ]
+        return blank
 
-    def _drop_footnotes(self) -> None:
-        last_rows = self._rows[-layout.FOOT_LINES - layout.SAMPLE_ROWS :]
-        texts = [_texts([row[at] for at in self._offsets]) for row in last_rows]
-        if count := layout.count_footnotes(texts, self.header):
-            self.notes = [layout.footnote_note(count, self.place(int(self._lines[-count])))]
-            del self._rows[-count:]
+    def _drop(self, rows: Sequence[int]) -> None:
+        if rows:
+            is_kept = np.ones(len(self._lines), bool)
+            is_kept[list(rows)] = False
+            selectors = is_kept.tolist()
+            self._columns = [list(compress(column, selectors)) for column in self._columns]
+            self._lines = self._lines[is_kept]
 
     def column(self, position: int, rows: slice) -> Stored:
-        return list(map(itemgetter(self._offsets[position]), self._rows[rows]))
+        return self._columns[position][rows]
 
     def lines(self, rows: slice) -> Ints:
         return self._lines[rows]
@@ -103,7 +98,28 @@ class Workbook(WholeTable):
     def place(self, line: int, position: int | None = None) -> str:
         if position is None:
             return super().place(line)
-        return f"cell {_letters(self._left + self._offsets[position])}{line} of {self.name}"
+        return f"cell {self._letters[position]}{line} of {self.name}"
+
+
+def _headings(
+    rows: Sequence[Sequence[object]], header_row: int, merges: Sequence[Merge]
+) -> tuple[list[str], int]:
+    """The headings, and the row below them. Merged headings may make the header taller."""
+    crossing = [merge for merge in merges if merge.top <= header_row <= merge.bottom]
+    top = min((merge.top for merge in crossing), default=header_row)
+    bottom = max((merge.bottom for merge in crossing), default=header_row)
+    tiers = map(_texts, rows[max(top, 0) : bottom + 1])
+    lowest = [next(filter(None, reversed(tier)), "") for tier in zip(*tiers, strict=True)]
+    return lowest, bottom + 1
+
+
+def _fill_down(columns: list[list[object]], merges: Sequence[Merge]) -> None:
+    """A cell that is merged over several rows belongs to each of them."""
+    for merge in merges:
+        if merge.top >= 0 and 0 <= merge.left < len(columns):
+            column = columns[merge.left]
+            for row in range(merge.top + 1, min(merge.bottom + 1, len(column))):
+                column[row] = column[merge.top]
 
 
 def _letters(column: int) -> str:
@@ -128,19 +144,6 @@ def _without_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _is_open_document(path: str) -> bool:
-    if not zipfile.is_zipfile(path):
-        return False
-    with zipfile.ZipFile(path) as archive:
-        return "content.xml" in archive.namelist()
-
-
-def _merges(path: str, sheet: _Sheet) -> list[Merge]:
-    if _is_open_document(path):
-        return open_document_merges(path, sheet.name)
-    return [Merge(top, left, bottom) for (top, left), (bottom, _) in sheet.cells.merged_cell_ranges]
-
-
 def _open(path: str) -> Any:
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
@@ -156,9 +159,8 @@ def _open(path: str) -> Any:
         raise InputError(f"{path} is encrypted. Save a copy without its password.") from None
 
 
-def _chosen_sheet(path: str, opening: Opening) -> _Sheet:
+def _chosen_sheet(book: Any, path: str, opening: Opening) -> _Sheet:
     """The sheet that --sheet names, or else the one that has the wanted columns."""
-    book = _open(path)
     if opening.options.sheet is not None:
         names = [_sheet_name(book.sheet_names, opening.options.sheet, path)]
     else:
@@ -203,7 +205,7 @@ def _loaded(book: Any, name: str, path: str, wanted: Sequence[str]) -> _Sheet | 
         "any stray cell far from the table, or save the sheet as CSV."
     )
     try:
-        cells = book.get_sheet_by_name(name, load_merged_cells=not _is_open_document(path))
+        cells = book.get_sheet_by_name(name, load_merged_cells=False)
     except calamine.CalamineError as error:
         if "limit exceeded" in str(error):  # calamine's own, which is higher
             raise too_large from None
@@ -215,4 +217,5 @@ def _loaded(book: Any, name: str, path: str, wanted: Sequence[str]) -> _Sheet | 
     if not rows:
         return None
     header = layout.find_header(list(rows.values()), wanted)
-    return _Sheet(name, cells, next(islice(rows, header.at, None)), header.found)
+    header_row = next(islice(rows, header.at, None))
+    return _Sheet(name, cells, header_row, header.found)
