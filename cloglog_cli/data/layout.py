@@ -11,6 +11,7 @@ from cloglog_cli.data.numbers import is_number
 HEAD_LINES = 200  # the header is sought among so many
 SAMPLE_ROWS = 100  # so many rows show how a table is written
 FOOT_LINES = 30  # footnotes are sought among so many
+_FOOT_HEADINGS = ("note", "notes", "source", "sources", "key")
 _MEASURE = (
     r"(?:[kcmµμunp]?(?:g|m|L|l|mol)|[mµμunp]M|ha|ppm|ppb|°[CF]|%|min|hours|days?|weeks|months|years"
     r"|count|number)[²³]?"
@@ -80,23 +81,27 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> HeaderR
     widths = [len(row) for row in rows]
     usual = max(set(widths), key=lambda width: (widths.count(width), width))
     best_at = 0
-    best = (-1, False)
+    best = (-1, False, False)
     for at, row in enumerate(rows):
         found = len(names.intersection(map(folded, set(row)))) if names else 0
         # A title fills one cell, even where a spreadsheet has padded it to full width.
         is_full = sum(map(bool, row)) >= min(usual, 2) and len(row) >= usual - 1
-        if (found, is_full) > best:
+        # Divided at its spaces, a title may instead fill too many.
+        is_narrow = not names or sum(map(bool, row)) <= usual
+        if (found, is_full, is_narrow) > best:
             best_at = at
-            best = (found, is_full)
-        if best == (len(names), True):
+            best = (found, is_full, is_narrow)
+        if best == (len(names), True, True):
             break
     return HeaderRow(best_at, best[0])
 
 
-def is_units_row(row: Sequence[str]) -> bool:
+def is_units_row(row: Sequence[str], na: Sequence[str]) -> bool:
     """Whether the row beneath the header gives only units, as in "mg/L", "(days)" or "-"."""
     filled = [cell.strip() for cell in row if cell.strip()]
-    return len(filled) > 1 and all(re.fullmatch(_UNIT, cell) for cell in filled)
+    if len(filled) < 2 or any(cell in na or (cell.isalpha() and len(cell) == 1) for cell in filled):
+        return False
+    return all(re.fullmatch(_UNIT, cell) for cell in filled)
 
 
 def units_note(place: str) -> str:
@@ -112,8 +117,14 @@ def count_footnotes(rows: Sequence[Sequence[str]], header: Sequence[str]) -> int
     while end > lowest and _is_only_words(rows[end - 1], len(header)):
         end -= 1
     above = [row for row in rows[max(end - SAMPLE_ROWS, 0) : end] if len(row) >= len(header)]
-    # Whatever follows a footnote is one too.
-    return next((len(rows) - at for at in range(end, len(rows)) if _is_remark(rows[at], above)), 0)
+    first = next((at for at in range(end, len(rows)) if _is_remark(rows[at], above)), len(rows))
+    if end < first < len(rows) and _first_text(rows[first - 1])[1].casefold() in _FOOT_HEADINGS:
+        first -= 1
+    return len(rows) - first  # whatever follows a footnote is one too
+
+
+def _first_text(row: Sequence[str]) -> tuple[int, str]:
+    return next((at, cell.strip()) for at, cell in enumerate(row) if cell.strip())
 
 
 def _is_only_words(row: Sequence[str], width: int) -> bool:
@@ -123,15 +134,15 @@ def _is_only_words(row: Sequence[str], width: int) -> bool:
 
 def _is_remark(row: Sequence[str], above: Sequence[Sequence[str]]) -> bool:
     """Whether a row's first words could not be a value of the column in which they stand."""
-    at = next(at for at, cell in enumerate(row) if cell.strip())
-    text = row[at].strip()
+    at, text = _first_text(row)
     column = [other[at].strip() for other in above if at < len(other) and other[at].strip()]
-    if not above or text in column or (len(text) < 5 and text[0] not in "*†`"):  # NA, n/a, null
+    if not above or text in column:
         return False
-    if 2 * sum(map(is_number, column)) >= len(column):
+    if text.startswith(("*", "†", "# ", "```")) or text.endswith(":"):
         return True
-    most_words = max(len(cell.split()) for cell in column)
-    return text[0] in "*†#`" or text.endswith(":") or len(text.split()) > most_words + 1
+    if 2 * sum(map(is_number, column)) >= len(column):
+        return " " in text  # one word is more likely a value, such as Undetermined
+    return len(text.split()) > 1 + max(len(cell.split()) for cell in column)
 
 
 def footnote_note(count: int, first_place: str) -> str:

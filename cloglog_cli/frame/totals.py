@@ -17,7 +17,8 @@ from cloglog_cli.frame.total_evidence import SUM_TOLERANCE, Counts, Evidence, To
 
 _REFUSED_BELOW = 0.01  # the chance of a coincidence; the study in benchmarks/totals.py sets it
 _WINDOW = 400  # rows. Subtotals recur, so those of short runs show at a long table's ends
-_MOST_OUTLIERS = 50  # the totals of long runs are sought among so many very large rows
+_LONG_RUN = 50  # rows. The total of a longer run stands out by its size
+_OUTLIERS = 50  # the totals of long runs are sought among so many very large rows
 _ROUNDING = 0.051  # of a mean that is typed to one decimal
 
 
@@ -81,18 +82,21 @@ def _searches(data: Dataset, sizes: Floats, by: Sequence[str]) -> Iterator[_Sear
         for rarity, ordered in ((1.0, rows), (3.0, rows[::-1])):
             if len(ordered) <= 2 * _WINDOW:
                 yield _Search(np.asarray(ordered), None, rarity)
-                continue
-            for window in (ordered[:_WINDOW], ordered[-_WINDOW:]):
-                yield _Search(np.asarray(window), None, rarity * len(ordered) / _WINDOW)
-            typical = np.median(np.nan_to_num(sizes[np.asarray(ordered[:_WINDOW])]))
-            least = max(typical, 1e-3) * _WINDOW / 8
-            if np.fmax.reduce(sizes) > least:
-                whole = (
-                    np.arange(data.size)[:: ordered.step] if isinstance(ordered, range) else ordered
-                )
-                large = np.flatnonzero(sizes[whole] > least)
-                largest = large[np.argsort(sizes[whole[large]])[-_MOST_OUTLIERS:]]
-                yield _Search(whole, np.sort(largest), rarity)
+            else:
+                yield from _searches_of_long_table(ordered, sizes, rarity)
+
+
+def _searches_of_long_table(rows: range | Ints, sizes: Floats, rarity: float) -> Iterator[_Search]:
+    for window in (rows[:_WINDOW], rows[-_WINDOW:]):
+        yield _Search(np.asarray(window), None, rarity * len(rows) / _WINDOW)
+    typical = np.median(np.nan_to_num(sizes[np.asarray(rows[:_WINDOW])]))
+    outlying = max(typical, 1e-3) * _LONG_RUN
+    if np.fmax.reduce(sizes) > outlying:
+        if isinstance(rows, range):
+            rows = np.arange(rows.start, rows.stop, rows.step)
+        large = np.flatnonzero(sizes[rows] > outlying)
+        largest = large[np.argsort(sizes[rows[large]])[-_OUTLIERS:]]
+        yield _Search(rows, np.sort(largest), rarity)
 
 
 def _orders(data: Dataset, by: Sequence[str]) -> Iterator[range | Ints]:

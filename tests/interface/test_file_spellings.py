@@ -67,6 +67,10 @@ SPELLINGS = {
     "footnotes": lambda size: saved(size) + "\nSource: lab book 3, page 2\n* estimated\n",
     "a padded footnote": lambda size: saved(size) + "Source: lab book 3,,,\n",
     "a footnote to aligned text": lambda size: saved(size, "  ") + "Source: lab book 3\n",
+    "a title above aligned text": lambda size: (
+        "Moths dead of n, by dose and site\n" + saved(size, "  ")
+    ),
+    "as pandas prints it": lambda size: table(size).to_string(),
     "a row of units": lambda size: saved(size).replace("\n", "\nmg/L,,(adults),-\n", 1),
     "a Markdown fence": lambda size: f"```csv\n{saved(size)}```\n",
     "full-width digits": lambda size: saved(

@@ -268,9 +268,17 @@ def test_a_blank_in_aligned_text_shifts_nothing(cloglog, row, options):
     assert_refused(cloglog(f"fit t.txt 'dead/n ~ site' {options}"), "line 3 ", "NA")
 
 
-def test_a_row_with_only_a_label_is_no_footnote(cloglog):
-    write("t.csv", "city,x\nRome,1\nOslo,2\nNew York,\n")
-    assert column(rows_of(cloglog("predict --equation x t.csv")), "city")[-1] == "New York"
+def test_a_label_of_two_words_is_not_taken_for_row_names(cloglog):
+    write("t.txt", "jar  x  site\n1    5  New York\n2    6  San Juan\n")
+    assert_refused(cloglog("predict --equation x t.txt --delimiter space"), "line 2 ", "quotes")
+
+
+@pytest.mark.parametrize(
+    "rows", ["Rome,1,a\nNew York,,", "Rome,1,a\n,Undetermined,", "m,,g\nf,1,l", "-,-,-\nRome,1,a"]
+)
+def test_a_row_of_data_is_neither_a_footnote_nor_units(cloglog, rows):
+    write("t.csv", f"city,x,g\n{rows}\n")
+    assert len(rows_of(cloglog("predict --equation x t.csv --na - --na Undetermined"))) == 2
 
 
 @pytest.mark.parametrize(("extension", "codec"), [("bz2", bz2), ("xz", lzma)])

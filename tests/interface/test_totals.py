@@ -117,6 +117,16 @@ def test_subtotals_in_a_long_table(run):
         cloglog_cli.fit(pd.DataFrame(totalled), "dead/n ~ 1")
 
 
+def test_totals_of_mixed_groups_in_a_long_table():
+    random = np.random.default_rng(3)
+    rows = pd.DataFrame(
+        {"g": np.arange(3000) % 500, "dead": random.binomial(20, 0.3, 3000), "n": 20}
+    )
+    totalled = pd.concat([rows, rows.groupby("g", as_index=False).sum()], ignore_index=True)
+    with pytest.raises(cloglog_cli.InputError, match=r"index 3000 .* total of 6 rows"):
+        cloglog_cli.fit(totalled, "dead/n ~ 1", by="g")
+
+
 @pytest.mark.parametrize(
     "counts", [[1, 1, 2, 4, 8], [8, 4, 2, 1, 1], [1, 2, 3, 5, 8, 13, 21, 34, 55], [1, 2, 3] * 9]
 )

@@ -53,7 +53,7 @@ LAYOUTS = {
     "side notes": {"change": lambda _, s: s.write_column(3, 6, ["checked"] * 20)},
     "blank rows": {"rows": [HEADER, [], *ROWS[:6], [" "], [], *ROWS[6:]]},
     "footnotes": {"rows": [HEADER, *ROWS, [], ["Source: lab book 3"], ["* estimated"]]},
-    "a footnote under numbers": {"rows": [HEADER, *ROWS, [None, "micrograms"]]},
+    "a footnote under numbers": {"rows": [HEADER, *ROWS, [None, "Notes"], [None, "in micrograms"]]},
     "a row of units": {"rows": [HEADER, [None, "µg", "-", "-"], *ROWS]},
     "numbers as text": {"rows": [HEADER, *TYPED]},
     "some numbers as text": {"rows": [HEADER, *TYPED[:3], *ROWS[3:]]},

@@ -36,7 +36,7 @@ class TextFile(Reader):
             head = head.replace(b"\r", b"\n")
             blocks = (block.replace(b"\r", b"\n") for block in blocks)
         head = head.replace(b"\r\r\n", b"\r\n")
-        self._layout = detect(head, opening.wanted, opening.options.delimiter, self.name)
+        self._layout = detect(head, opening.wanted, opening.options, self.name)
         self.header = self._layout.header
         self.delimiter = self._layout.delimiter
         above = b"".join(first_lines(head, self._layout.lines_above_rows))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from cloglog_cli.core.errors import InputError
 from cloglog_cli.data.layout import HEAD_LINES, SAMPLE_ROWS, find_header, is_blank, is_units_row
 from cloglog_cli.data.numbers import is_number
+from cloglog_cli.data.source import ReadOptions
 
 _DETECTED = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
 _SPELT_OUT = _DETECTED | {"\\t": "\t", "pipe": "|"}
@@ -51,7 +52,8 @@ def first_lines(text: bytes, count: int) -> list[bytes]:
     return b"".join(islice(io.BytesIO(text), count)).splitlines(keepends=True)[:count]
 
 
-def detect(head: bytes, wanted: Sequence[str], delimiter: str | None, name: str) -> TextLayout:
+def detect(head: bytes, wanted: Sequence[str], options: ReadOptions, name: str) -> TextLayout:
+    delimiter = options.delimiter
     if b"\0" in head[:4096] or head.startswith((b"PK\x03\x04", b"\x1f\x8b", b"PAR1")):
         raise InputError(
             f"{name} is not UTF-8 text. For UTF-16, pass --encoding utf-16. A workbook or any "
@@ -63,9 +65,8 @@ def detect(head: bytes, wanted: Sequence[str], delimiter: str | None, name: str)
     layouts = [
         layout
         for mark in ([_given_delimiter(delimiter)] if delimiter else present)
-        if (layout := _layout_under(mark, lines, wanted))
-        # Spaces are in most files, so they divide cells only where that plainly works.
-        and (delimiter or mark != " " or (layout.found and layout.is_regular))
+        if (layout := _layout_under(mark, lines, wanted, options.na))
+        and (delimiter or mark != " " or _is_plainly_spaced(layout, lines))
     ]
     if not layouts:
         raise InputError(f"{name} is empty. It needs a header line and rows of data.")
@@ -77,6 +78,11 @@ def detect(head: bytes, wanted: Sequence[str], delimiter: str | None, name: str)
     return best
 
 
+def _is_plainly_spaced(layout: TextLayout, lines: list[str]) -> bool:
+    """Spaces are in most files, so they divide cells only where that plainly works."""
+    return layout.found > 0 and layout.is_regular and "\t" not in lines[layout.header_line - 1]
+
+
 def _given_delimiter(given: str) -> str:
     delimiter = _SPELT_OUT.get(given.lower(), given)
     if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':
@@ -84,7 +90,9 @@ def _given_delimiter(given: str) -> str:
     return delimiter
 
 
-def _layout_under(delimiter: str, lines: list[str], wanted: Sequence[str]) -> TextLayout | None:
+def _layout_under(
+    delimiter: str, lines: list[str], wanted: Sequence[str], na: Sequence[str]
+) -> TextLayout | None:
     rows = [(line, row) for line, row in records("".join(lines), delimiter) if not is_blank(row)]
     if not rows:
         return None
@@ -93,12 +101,13 @@ def _layout_under(delimiter: str, lines: list[str], wanted: Sequence[str]) -> Te
     has_rule = at + 1 < len(rows) and all(map(_is_rule, rows[at + 1][1]))
     last_above = at + has_rule
     units_line = None
-    if last_above + 2 < len(rows) and is_units_row(rows[last_above + 1][1]):
+    if last_above + 2 < len(rows) and is_units_row(rows[last_above + 1][1], na):
         last_above += 1
         units_line = rows[last_above][0]
     below = rows[last_above + 1 :][:SAMPLE_ROWS]
     sample = [[cell.strip() for cell in row] for _, row in below]
-    if below and _has_row_names(header, sample, lines[below[0][0] - 1], delimiter):
+    header_text = lines[rows[at][0] - 1]
+    if below and _has_row_names(header, sample, header_text, lines[below[0][0] - 1], delimiter):
         header = ["", *header]
     return TextLayout(
         delimiter=delimiter,
@@ -112,24 +121,27 @@ def _layout_under(delimiter: str, lines: list[str], wanted: Sequence[str]) -> Te
 
 
 def _is_rule(cell: str) -> bool:
-    return bool(re.fullmatch(r"(?:[-=+:| ]*[-=]{2}[-=+:| ]*+)?", cell[:200]))
+    return bool(re.fullmatch(r"(?:[-=+:| ]*[-=]{3}[-=+:| ]*+)?", cell[:200]))
 
 
 def _has_row_names(
-    header: list[str], sample: list[list[str]], first_line: str, delimiter: str
+    header: list[str], sample: list[list[str]], header_text: str, row_text: str, delimiter: str
 ) -> bool:
-    """R starts each row with a name that has no heading: quoted, or else the row's number."""
+    """R starts each row with a name that has no heading: quoted, or else a row's number."""
     named = [row for row in sample if len(row) == len(header) + 1]
-    is_spaced = delimiter == " "  # where a blank cell leaves a row short, to be refused later
-    if not any(row[-1] for row in named) or len(named) <= (
-        len(sample) // 2 if is_spaced else len(sample) - 1
-    ):
+    # In spaced text a blank cell leaves a row short, and that row is refused later.
+    fewest = len(sample) // 2 + 1 if delimiter == " " else len(sample)
+    if len(named) < fewest or not any(row[-1] for row in named):
         return False
-    if first_line.startswith('"'):
+    if row_text.startswith('"'):
         return True
     names = [row[0] for row in sample]
-    counts_rows = names == [str(at + 1) for at in range(len(names))]
-    return is_spaced and counts_rows
+    if delimiter != " " or not all(map(str.isdecimal, names)):
+        return False
+    if not header_text[: row_text.index(names[0]) + len(names[0])].strip():  # as printed
+        return True
+    # A label of two words in every row would look the same, but such files are aligned.
+    return "  " not in header_text + row_text and names == [str(at + 1) for at in range(len(names))]
 
 
 def _heading_spans(lines: list[str], layout: TextLayout) -> list[tuple[int, int]]:

@@ -58,7 +58,9 @@ class Workbook(WholeTable):
         self._lines = top + first_row + 1 + np.arange(len(columns[0]))
         self.notes: list[str] = []
         self._drop(self._blank_rows())
-        if len(self._lines) > 1 and layout.is_units_row(self._texts(slice(1))[0]):
+        if len(self._lines) > 1 and layout.is_units_row(
+            self._texts(slice(1))[0], opening.options.na
+        ):
             self.notes.append(layout.units_note(self.place(int(self._lines[0]))))
             self._drop([0])
         last_rows = self._texts(slice(-layout.FOOT_LINES - layout.SAMPLE_ROWS, None))
