@@ -11,16 +11,19 @@ from cloglog_cli.core import progress
 from cloglog_cli.core.arrays import Floats, Ints, Mask, norm, spans, times
 from cloglog_cli.core.linear import square_root, transposed
 from cloglog_cli.fitting.likelihood.constraints import NEAR_EDGE, ZERO_SLOPE
+from cloglog_cli.fitting.likelihood.large_factor import as_arrowhead
 from cloglog_cli.fitting.likelihood.likelihood import Likelihood
 from cloglog_cli.fitting.maximum import Maximum
 from cloglog_cli.fitting.profile.branches import Branches, may_branch
 from cloglog_cli.fitting.profile.functions import Functions, LinearFunctions, Targets
-from cloglog_cli.fitting.profile.methods import FixedCurvature, FullNewton, Method
+from cloglog_cli.fitting.profile.methods import FixedCurvature, FullNewton, LargeFactor, Method
 from cloglog_cli.fitting.profile.path import follow_profiles
 from cloglog_cli.fitting.profile.statistic import falls_at_bounds
 from cloglog_cli.fitting.solver.objective import Evaluation
 
 _CURVATURE_CELLS = 1 << 21  # of the curvatures held at once
+_ARROWHEAD_CELLS = 1 << 18  # the same for arrowheads, which gain by staying in cache
+_WELL_FILLED = 100  # rows for each level; with fewer, its profile is far from quadratic
 _STARTS_PER_TARGET = 16  # in the search for other branches, at most
 _COSTLY = 300_000  # rows times parameters, beyond which curvatures are worth avoiding
 _FIXED_AT_ONCE = 64  # paths that share each pass over the rows
@@ -173,10 +176,23 @@ class _Profiler:
         objective = self._likelihood.objective
         limits = np.full(len(targets.owners), np.nan)
         together = max(_CURVATURE_CELLS // self._likelihood.size**2, 2)
-        if self._nearly_quadratic:
+        arrowhead = as_arrowhead(objective)
+        rows_each = self._likelihood.rows.length / self._likelihood.size
+        if self._nearly_quadratic and (arrowhead is None or rows_each > _WELL_FILLED):
             method = FixedCurvature(objective, self._root[0] @ self._root[0].T)
             at = self._at._replace(curvature=np.empty((1, 0, 0)))
             self._fill(limits, targets, method, at, _FIXED_AT_ONCE, concave=True)
+        if arrowhead is not None:
+            at = arrowhead.evaluate(self._origins, self._groups)
+            sparse = LargeFactor(arrowhead, gives_up=objective.constrained)
+            self._fill(
+                limits,
+                targets,
+                sparse,
+                at,
+                max(_ARROWHEAD_CELLS // at.curvature.size, 2),
+                self._concave,
+            )
         self._fill(limits, targets, FullNewton(objective), self._at, together, self._concave)
         return limits
 

@@ -3,7 +3,9 @@
 from typing import NamedTuple, Protocol
 
 from cloglog_cli.core.arrays import Floats, Ints, dot
+from cloglog_cli.fitting.likelihood.large_factor import ArrowheadLikelihood
 from cloglog_cli.fitting.profile.augmented import Augmented
+from cloglog_cli.fitting.solver.arrowhead import arrowhead_step
 from cloglog_cli.fitting.solver.newton import StepRule
 from cloglog_cli.fitting.solver.objective import Evaluation, Objective
 
@@ -42,6 +44,26 @@ class FullNewton(NamedTuple):
 
     def step_rule(self, augmented: Augmented) -> None:
         return None
+
+
+class LargeFactor(NamedTuple):
+    """Full Newton steps, in time proportional to the levels of a large factor."""
+
+    objective: ArrowheadLikelihood
+    gives_up: bool  # it cannot move along a constraint
+
+    def precision(self, rounds_done: int) -> Precision:
+        return EXACT
+
+    def step_rule(self, augmented: Augmented) -> StepRule:
+        def steps(points: Floats, at: Evaluation, problems: Ints, radius: Floats) -> Floats:
+            normal = augmented.targets.functions.take(problems).gradient(points)
+            rank_one = normal * augmented.weight[problems, None] ** 0.5
+            return arrowhead_step(
+                at.gradient, at.curvature, self.objective.border, rank_one, radius
+            )
+
+        return steps
 
 
 class _WithoutCurvature:

@@ -14,6 +14,7 @@ _SMALL_FIT_CELLS = 1 << 18  # a design up to this size is cheaper dense, and sha
 _SMALL_FIT_ROWS = 1 << 13
 _STACK_CELLS = 1 << 21
 _STACK_GROUPS = 4096
+_MANY_LEVELS = 80  # a factor with more stays coded, for its sparsity, and so its fit stays alone
 _FEW_LEVELS = 3  # so few indicator columns are faster dense than coded, however many the rows
 
 
@@ -38,7 +39,7 @@ def batches(design: Design, response: ResponseColumns, group: Ints, groups: int)
     counts = np.bincount(group, minlength=groups)
     order = np.argsort(group, kind="stable")
     starts = np.cumsum(counts) - counts
-    for members in _companions(counts, design.width):
+    for members in _companions(counts, design):
         positions = np.arange(counts[members].max())
         real = positions < counts[members, None]
         data_rows = order[starts[members, None] + positions * real]
@@ -49,15 +50,17 @@ def batches(design: Design, response: ResponseColumns, group: Ints, groups: int)
         yield Batch(members, _stored(padded), data_rows)
 
 
-def _companions(counts: Ints, width: int) -> Iterator[Ints]:
+def _companions(counts: Ints, design: Design) -> Iterator[Ints]:
     """The groups of each stack. Their rows are within a factor of 2, which bounds the padding."""
     classes = np.where(counts > 0, np.ceil(np.log2(np.maximum(counts, 8))), -1)
-    columns = width + 2  # with the events and trials
+    columns = design.width + 2  # with the events and trials
+    is_sparse = any(len(slot.columns) > _MANY_LEVELS for slot in design.slots)
     for size_class in sorted(set(classes[classes > 0].tolist())):
         members = np.flatnonzero(classes == size_class)
         longest = counts[members].max()
         is_small = longest <= _SMALL_FIT_ROWS and longest * columns <= _SMALL_FIT_CELLS
-        together = max(_STACK_CELLS // (max(longest, columns) * columns), 1) if is_small else 1
+        together = max(_STACK_CELLS // (max(longest, columns) * columns), 1)
+        together = together if is_small and not is_sparse else 1
         for span in spans(len(members), min(together, _STACK_GROUPS)):
             yield members[span]
 
@@ -65,4 +68,4 @@ def _companions(counts: Ints, width: int) -> Iterator[Ints]:
 def _stored(stack: Stack) -> Rows:
     groups, length = stack.shape
     is_small = groups > 1 or length * stack.predictor.width <= _SMALL_FIT_CELLS
-    return Rows(stack.densified(np.inf if is_small else _FEW_LEVELS))
+    return Rows(stack.densified(_MANY_LEVELS if is_small else _FEW_LEVELS))

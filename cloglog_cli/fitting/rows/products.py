@@ -120,6 +120,32 @@ class BlockDesign(NamedTuple):
                 total[factor.columns[:, None], other.columns] = table
                 total[other.columns[:, None], factor.columns] = table.T
 
+    def arrowhead(self, weights: Floats, factor: int, border: Ints) -> Floats:
+        """Of XᵀWX, one coded factor's diagonal and then the rows of all other columns, which are
+        the `border`: (problems, 1 + border, width)."""
+        large = self.coded[factor]
+        others = [each for each in self.coded if each is not large]
+        total = np.zeros((len(weights), 1 + len(border), len(self.scale)))
+        rest = BlockDesign(
+            dense=self.dense,
+            dense_columns=np.searchsorted(border, self.dense_columns),
+            coded=[each._replace(columns=np.searchsorted(border, each.columns)) for each in others],
+            scale=np.ones(len(border)),
+        )
+        corner = rest.cross(weights)
+        total[:, 1:, border] = corner
+        total[:, 0, border] = diagonal(corner)
+        for result, row_weights in zip(total, weights, strict=True):
+            result[0, large.columns] = large.squares(row_weights)
+            for place, column in zip(rest.dense_columns, self.dense[0], strict=True):
+                result[1 + place, large.columns] = large.sums(row_weights * column)
+            for other in rest.coded:
+                result[1 + other.columns[:, None], large.columns] = other.table(large, row_weights)
+        total *= self.scale
+        total[:, 0] *= self.scale
+        total[:, 1:] *= self.scale[border, None]
+        return total
+
     def quadratic(self, matrices: Floats) -> Floats:
         """xᵀMx for each row x, with symmetric matrices that are (problems, width, width)."""
         if self.coded:
