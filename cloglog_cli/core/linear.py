@@ -10,9 +10,9 @@ _EIGENVALUE_ROUNDING = 1e-16  # beside the largest
 _LEAST_EIGENVALUE = 1e-250  # for a matrix of zeros; its inverse does not overflow
 
 
-def generic_vector(size: int) -> Floats:
+def generic_vector(size: int, start: int = 0) -> Floats:
     """Fixed numbers in [-1, 1] with no pattern, so that no ordinary vector is orthogonal to it."""
-    return np.cos(np.arange(1.0, size + 1) ** 2)
+    return np.cos(np.arange(start + 1.0, size + 1) ** 2)
 
 
 def transposed(matrices: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """From a stack of rows to each group's maximum, finite or not."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,17 @@ from cloglog_cli.core.linear import holding, transposed
 from cloglog_cli.fitting.likelihood.likelihood import Likelihood
 from cloglog_cli.fitting.likelihood.penalties import Penalty
 from cloglog_cli.fitting.likelihood.response import ResponseModel
-from cloglog_cli.fitting.multistart.controls import search_placements
-from cloglog_cli.fitting.multistart.search import CONVERGED, LocalMaxima, ascend
+from cloglog_cli.fitting.multistart.controls import Placed, search_placements
+from cloglog_cli.fitting.multistart.search import (
+    CONVERGED,
+    SAME_FIT,
+    TIE,
+    Accuracy,
+    LocalMaxima,
+    ascend,
+    ascend_all,
+    distinct_values,
+)
 from cloglog_cli.fitting.rows.basis import Basis, orthonormal_basis
 from cloglog_cli.fitting.rows.block import Block
 from cloglog_cli.fitting.rows.reduction import Rows
@@ -18,6 +28,7 @@ from cloglog_cli.fitting.separation.directions import Separation, conditioning, 
 from cloglog_cli.fitting.separation.limit import VALUE_ROUNDING, at_neutral, fit_in_the_limit
 
 _MOST_REBASINGS = 2
+_NEARLY_EQUAL = 1e-4  # an ascent towards infinity may stop this far below its supremum
 _ILL_CONDITIONED = 1e9  # leaves fewer than seven digits in a standard error
 _MIMICKED = 1e-11  # the share of its information that rounding leaves to a redundant parameter
 _AS_GOOD = 1e-8  # along a ridge, two ascents agree to about this
@@ -36,6 +47,7 @@ class Maximum(NamedTuple):
     redundant: Mask  # (groups, size) one that the data cannot tell apart from the curve
     on_edge: Mask  # (groups,) a row is on the edge of the link
     zero_slope: Mask  # (groups,) the slope that places the control rows has fallen to zero
+    rivals: tuple["Rival", ...] = ()
 
     @property
     def points(self) -> Floats:
@@ -49,6 +61,12 @@ class Maximum(NamedTuple):
     def reached(self) -> Mask:
         slack = CONVERGED * self.likelihood.unit + VALUE_ROUNDING * np.abs(self.value)
         return np.isfinite(self.value) & (self.local.decrement[:, 0] < slack)
+
+    def finite_points(self) -> Floats:
+        """(groups, size) the points, less their part along the directions of separation."""
+        if self.limit.separating is None:
+            return self.points
+        return self.points - times(self.limit.separating, self.points)
 
     def transform(self) -> Floats:
         """(groups, size, size) from a point to the reported parameters."""
@@ -80,9 +98,18 @@ class Maximum(NamedTuple):
         return signs
 
 
+class Rival(NamedTuple):
+    """For some groups, another maximum in the same coordinates: one that is as high as their best,
+    or one with the control rows at the other limit, which no profile path can reach."""
+
+    groups: Ints
+    maximum: Maximum
+    tied: Mask  # for each of these groups: it is as high, and fits the rows differently
+
+
 def find_local_maxima(
     rows: Rows, response: ResponseModel, penalty: Penalty
-) -> tuple[Likelihood, LocalMaxima]:
+) -> tuple[Placed, list[Placed]]:
     def ordinary(block: Block) -> Mask:
         side = block.control_side
         return block.free if side is None else block.free & (side == 0)
@@ -93,17 +120,72 @@ def find_local_maxima(
 
 
 def find_maximum(rows: Rows, response: ResponseModel, penalty: Penalty) -> Maximum:
-    likelihood, local = find_local_maxima(rows, response, penalty)
+    placed, others = find_local_maxima(rows, response, penalty)
+    best = _completed(placed, _MOST_REBASINGS)
+    others = [_in_basis(other, best.likelihood) for other in others]
+    sources = [placed._replace(likelihood=best.likelihood), *others]
+    others += [equal for source in sources for equal in _nearly_equal(source, best)]
+    return best._replace(rivals=tuple(_rival(other, best) for other in others))
+
+
+def _in_basis(placed: Placed, target: Likelihood) -> Placed:
+    """In the coordinates of the whole stack's likelihood, which may have been rebased."""
+    own = placed.likelihood
+    basis = target.basis.of_groups(placed.groups)
+    if np.array_equal(basis.transform, own.basis.transform):
+        return placed
+    everyone = np.arange(own.groups)
+    points = placed.local.points
+    points[..., : own.width] @= transposed(basis.working(own.basis.transform, everyone))
+    rows = own.rows if target.rows.coded_columns else own.rows.densified()
+    moved = Likelihood(
+        rows.transformed(basis.transform, keep=True), own.response, basis, own.penalty
+    )
+    placed.local.replace_best(everyone, ascend(moved, points[:, 0], everyone))
+    return placed._replace(likelihood=moved)
+
+
+def _nearly_equal(placed: Placed, best: Maximum) -> Iterator[Placed]:
+    """The lesser local maxima that may prove as high as the best, one for each group at a time."""
+    local = placed.local
+    unit = placed.likelihood.unit
+    near = local.value > (best.value[placed.groups] - _NEARLY_EQUAL * unit)[:, None]
+    near &= near[:, 1:].any(axis=1, keepdims=True)
+    if not near.any():
+        return
+    value = distinct_values(placed.likelihood, local.points, np.where(near, local.value, -np.inf))
+    rank = np.cumsum(np.isfinite(value[:, 1:]), axis=1)
+    for number in range(1, rank.max() + 1):
+        members = np.flatnonzero(rank[:, -1] >= number)
+        points = local.points[members, 1 + (rank[members] == number).argmax(axis=1)]
+        likelihood = placed.likelihood.of_groups(members)
+        maxima = ascend_all(likelihood, points[:, None], True, Accuracy.FULL)
+        yield Placed(placed.groups[members], likelihood, maxima)
+
+
+def _rival(placed: Placed, best: Maximum) -> Rival:
+    groups = placed.groups
+    maximum = _completed(placed, most_rebasings=0)
+    top = best.value[groups]
+    as_high = maximum.value > top - TIE * maximum.likelihood.unit - VALUE_ROUNDING * np.abs(top)
+    own = maximum.limit.fingerprints(maximum.points, np.arange(len(groups)))
+    differs = np.abs(own - best.limit.fingerprints(best.points[groups], groups)) > SAME_FIT
+    return Rival(groups, maximum, as_high & differs)
+
+
+def _completed(placed: Placed, most_rebasings: int) -> Maximum:
+    """Each group's best local maximum, taken to its limit if it has one, and classified."""
+    _, likelihood, local = placed
     separations: dict[int, Separation] = {}
     interior = np.isfinite(local.value[:, 0])
-    for rebasings in range(_MOST_REBASINGS + 1):
-        if not penalty.prevents_separation:
+    for rebasings in range(most_rebasings + 1):
+        if not likelihood.penalty.prevents_separation:
             separations |= fit_in_the_limit(likelihood, local, interior)
         limit = limiting_likelihood(likelihood, separations)
         on_edge, zero_slope = limit.constraints.active(local.points[:, 0], limit.separating)
         interior = ~on_edge & np.isfinite(local.value[:, 0])
         interior[list(separations)] = False
-        rebased = _rebased(likelihood, local, interior) if rebasings < _MOST_REBASINGS else None
+        rebased = _rebased(likelihood, local, interior) if rebasings < most_rebasings else None
         if rebased is None:
             break
         likelihood = rebased
@@ -176,8 +258,7 @@ def _refit_without(limit: Likelihood, local: LocalMaxima, redundant: Mask) -> No
     """Like a collinear column, a redundant parameter is left out: it takes its neutral value."""
     groups = np.flatnonzero(redundant.any(axis=1))
     if groups.size:
-        neutral = np.append(np.zeros(limit.width), limit.response.extras.neutral)
-        start = np.where(redundant[groups], neutral, local.points[groups, 0])
+        start = np.where(redundant[groups], limit.neutral_point(), local.points[groups, 0])
         solution = ascend(limit.with_held(redundant), start, groups)
         as_good = solution.value > local.value[groups, 0] - _AS_GOOD
         local.replace_best(groups[as_good], solution, as_good)

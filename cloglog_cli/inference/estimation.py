@@ -28,6 +28,7 @@ from cloglog_cli.inference.parameter_limits import (
     reported_parameters,
     with_cell_bounds,
 )
+from cloglog_cli.inference.ties import Ties, resolve_ties
 from cloglog_cli.links.adjustments import AdjustmentValues
 from cloglog_cli.model import estimates as status
 from cloglog_cli.model.estimates import Estimates, Failure, Undetermined, blank_estimates
@@ -111,7 +112,8 @@ class _StackFit:
         rows, faulty = without_contradictions(batch.rows, self._response)
         self.impossible_control = np.where(faulty >= 0, batch.in_data(faulty), -1)
         self._result.failure[faulty >= 0] = Failure.IMPOSSIBLE_CONTROL
-        self._rows = rows.collapsed()
+        # The effort of a multistart depends on the rows, but must not on how they were tabulated.
+        self._rows = rows.collapsed(always=not self._response.concave)
         self.maximum = find_maximum(
             self._rows, self._response, JEFFREYS if spec.firth else NO_PENALTY
         )
@@ -119,21 +121,16 @@ class _StackFit:
     def estimates(self, with_null: bool) -> Estimates:
         result = self._result
         maximum = self.maximum
-        parameters = reported_parameters(maximum, self._hidden)
-        result.estimate[:] = np.where(maximum.redundant, np.nan, parameters.estimate)
-        result.point[:] = parameters.point
-        result.collinear[:] = maximum.likelihood.held | maximum.redundant
-        result.at_bound[:] = maximum.at_bound
-        result.on_edge[:] = maximum.on_edge | maximum.zero_slope
-        result.parameters[:] = (~result.collinear).sum(axis=1)
-        result.iterations[:] = maximum.local.iterations[:, 0]
-
         on_own_rows = maximum.limit.on_rows(maximum.limit.rows.uncollapsed())
         fit = goodness(on_own_rows, maximum.points)
-        self._record_goodness(fit, with_null)
+        parameters = reported_parameters(maximum, self._hidden)
+        ties = resolve_ties(maximum, parameters, fit.pearson)
+        self._record_parameters(ties)
+        pearson = np.where(ties.pearson_differs, np.nan, fit.pearson)
+        self._record_goodness(fit._replace(pearson=pearson), with_null)
         self._record_covariance(on_own_rows, fit.information)
-        failed = self._classify()
-        undetermined = parameters.undetermined
+        failed = self._classify(ties)
+        undetermined = ties.parameters.undetermined
         if self._spec.wants_profile:
             self._record_limits(parameters.estimate, failed)
         if with_null and self._spec.covariance != "robust":
@@ -151,6 +148,18 @@ class _StackFit:
         return result._replace(
             undetermined={at: value for at, value in undetermined.items() if not failed[at]}
         )
+
+    def _record_parameters(self, ties: Ties) -> None:
+        result = self._result
+        maximum = self.maximum
+        result.estimate[:] = np.where(maximum.redundant, np.nan, ties.parameters.estimate)
+        result.point[:] = ties.parameters.point
+        result.collinear[:] = maximum.likelihood.held | maximum.redundant
+        result.at_bound[:] = maximum.at_bound & ~np.isnan(result.estimate)
+        result.on_edge[:] = maximum.on_edge | maximum.zero_slope | ties.on_edge
+        result.tied[:] = ties.tied
+        result.parameters[:] = (~result.collinear).sum(axis=1)
+        result.iterations[:] = maximum.local.iterations[:, 0]
 
     def _record_goodness(self, fit: Goodness, with_null: bool) -> None:
         result = self._result
@@ -184,7 +193,8 @@ class _StackFit:
             root = sandwich_root(on_own_rows, maximum.points, root)
         else:
             root = root * np.sqrt(result.dispersion)[:, None, None]
-        transform = np.where(result.on_edge[:, None, None], np.nan, maximum.transform())
+        without_errors = result.on_edge | result.tied
+        transform = np.where(without_errors[:, None, None], np.nan, maximum.transform())
         result.root[:] = transform @ root
         result.leverage_root[:] = transform @ expected
 
@@ -207,13 +217,14 @@ class _StackFit:
             falls = linear_falls(self.maximum, group, functions, np.zeros(len(group)), drop[group])
             result.fall_at_zero[group, column] = falls
 
-    def _classify(self) -> Mask:
+    def _classify(self, ties: Ties) -> Mask:
         """Sets each status and failure, and says which fits failed."""
         result = self._result
         maximum = self.maximum
         on_boundary = result.on_edge | result.at_bound.any(axis=1)
         result.status[:] = np.where(on_boundary, status.BOUNDARY, status.CONVERGED)
         result.status[list(maximum.separations)] = status.SEPARATED
+        result.status[ties.separated] = status.SEPARATED
         faults = {
             Failure.INFEASIBLE: np.isinf(maximum.value),
             Failure.NO_MAXIMUM: ~maximum.reached,

@@ -56,4 +56,4 @@ def null_value(rows: Rows, response: ResponseModel, intercept: bool) -> Floats:
     null = rows.without_terms(intercept).collapsed()
     if intercept and null.length == 1:  # one rate: an extra parameter could add nothing
         response = response.without_extras()
-    return find_local_maxima(null, response, NO_PENALTY)[1].value[:, 0]
+    return find_local_maxima(null, response, NO_PENALTY)[0].local.value[:, 0]

@@ -29,11 +29,8 @@ def reported_parameters(maximum: Maximum, hidden: Mask) -> Parameters:
     """`hidden`, (groups, width), marks the levels that a group lacks."""
     basis = maximum.likelihood.basis
     width = maximum.likelihood.width
-    points = maximum.points
-    if maximum.limit.separating is not None:
-        points = points - times(maximum.limit.separating, points)
     transform = maximum.transform()
-    point = times(transform, points)
+    point = times(transform, maximum.finite_points())
     # A maximum on a constraint is found just beside it, which would show as a tiny coefficient.
     trace = np.where(maximum.zero_slope, 2 * ZERO_SLOPE, NEAR_EDGE * maximum.on_edge)
     point[np.abs(point) < trace[:, None] * norm(transform)] = 0.0
@@ -62,7 +59,7 @@ def reported_parameters(maximum: Maximum, hidden: Mask) -> Parameters:
     return Parameters(estimate, point, undetermined)
 
 
-def _rows_with_sides(block: Block, sides: Floats | None) -> list[Floats]:
+def rows_with_sides(block: Block, sides: Floats | None) -> list[Floats]:
     """For each problem, the design's rows that have a side, with that side as a last column."""
     assert sides is not None
     records = []
@@ -75,7 +72,7 @@ def _rows_with_sides(block: Block, sides: Floats | None) -> list[Floats]:
 def _towards_controls(maximum: Maximum, groups: Ints) -> Floats:
     """A slope of zero does not say at which limit the controls lie, but these coefficients do."""
     rows = maximum.likelihood.rows.transformed(None)
-    controls = rows.collect(lambda block: _rows_with_sides(block, block.control_side), groups)
+    controls = rows.collect(lambda block: rows_with_sides(block, block.control_side), groups)
     return np.array([np.linalg.lstsq(own[:, :-1], own[:, -1], rcond=None)[0] for own in controls])
 
 
@@ -129,7 +126,7 @@ def _separated_cells(rows: Rows, groups: Ints) -> dict[int, Floats]:
     groups = groups[counts * rows.width <= _DESIGN_CELLS]
     if not groups.size:
         return {}
-    found = rows.collect(lambda block: _rows_with_sides(block, block.separated_side), groups)
+    found = rows.collect(lambda block: rows_with_sides(block, block.separated_side), groups)
     return {
         group: own[distinct_rows(own[:, :-1])[:_BOUNDED_CELLS]]
         for group, own in zip(groups.tolist(), found, strict=True)

@@ -47,6 +47,7 @@ class Estimates(NamedTuple):
     collinear: Mask
     at_bound: Mask
     on_edge: Mask
+    tied: Mask  # there are equal maxima. What they disagree on is NaN, and so is the covariance
     quasi: Mask  # the errors are scaled by the dispersion
     grouped: Mask  # the response is more than 0 or 1, so Pearson's statistic measures lack of fit
     rows: Ints
@@ -98,6 +99,7 @@ def blank_estimates(groups: int, size: int) -> Estimates:
         collinear=false(size),
         at_bound=false(size),
         on_edge=false(),
+        tied=false(),
         quasi=false(),
         grouped=false(),
         rows=zero(),

@@ -116,6 +116,21 @@ class Constraints:
         on_edge, zero_slope = self._rows.total(kernel)
         return on_edge, zero_slope
 
+    def active_normals(self, points: Floats) -> list[Floats]:
+        """For each group, the outward normals of its rows' active constraints: (count, width)."""
+
+        def kernel(block: Block) -> list[Floats]:
+            linear = block.design.times(points[block.problems])
+            outward = np.zeros(linear.shape)
+            for sign, room in self._of_rows(block, linear):
+                outward = np.where(room < NEAR_EDGE, sign, outward)
+            return [
+                block.design.of_rows(problem, np.flatnonzero(own)).matrix() * own[own != 0, None]
+                for problem, own in enumerate(outward)
+            ]
+
+        return self._rows.collect(kernel)
+
 
 def _ratio_test(room: Floats, rate: Floats, least_rate: Floats) -> tuple[Floats, Ints]:
     multiples = np.where(rate > least_rate, np.maximum(room, _LEAST_ROOM) / rate, np.inf)

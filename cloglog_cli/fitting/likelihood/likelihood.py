@@ -5,8 +5,8 @@ from copy import copy
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Floats, Ints, Mask
-from cloglog_cli.core.linear import holding
+from cloglog_cli.core.arrays import Floats, Ints, Mask, dot
+from cloglog_cli.core.linear import generic_vector, holding
 from cloglog_cli.fitting.likelihood.constraints import Constraints
 from cloglog_cli.fitting.likelihood.penalties import NO_PENALTY, Penalty
 from cloglog_cli.fitting.likelihood.response import ResponseModel, RowMatrices, RowTerms
@@ -85,6 +85,20 @@ class Likelihood:
         changed = copy(self)
         changed.held = self.held | held
         return changed
+
+    def neutral_point(self) -> Floats:
+        """(size,) no coefficients, and the extra parameters that give the plain curve."""
+        return np.append(np.zeros(self.width), self.response.extras.neutral)
+
+    def fingerprints(self, points: Floats, owners: Ints) -> Floats:
+        """(problems,) a blend of the fitted means, which differs between points just if they do."""
+
+        def kernel(block: Block) -> Parts:
+            terms = self.terms(block, points)
+            blend = generic_vector(block.span.stop, block.span.start) * (terms.trials > 0)
+            return (dot(np.exp(terms.tails.event.log), blend),)
+
+        return self.rows.total(kernel, owners)[0]
 
     def value_at_overall_rate(self) -> Floats:
         """(groups,) the value if every row had its group's overall rate."""

@@ -5,12 +5,14 @@ constrained fit.
 """
 
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
 from cloglog_cli.core.arrays import Floats, Ints, Mask
 from cloglog_cli.fitting.likelihood.likelihood import Likelihood
 from cloglog_cli.fitting.likelihood.response import ResponseModel
+from cloglog_cli.fitting.multistart.candidates import HOPELESS
 from cloglog_cli.fitting.multistart.search import TIE, Accuracy, LocalMaxima, search
 from cloglog_cli.fitting.rows.block import Block
 from cloglog_cli.fitting.rows.reduction import Parts, Rows
@@ -56,22 +58,39 @@ def without_contradictions(rows: Rows, response: ResponseModel) -> tuple[Rows, I
     return rows.updated(emptied) if (position >= 0).any() else rows, position
 
 
-def search_placements(unplaced: Likelihood) -> tuple[Likelihood, LocalMaxima]:
-    """Each group's best placement of its controls, and the maxima under it."""
+class Placed(NamedTuple):
+    """Some groups of a stack, with their controls placed, and their maxima."""
+
+    groups: Ints
+    likelihood: Likelihood
+    local: LocalMaxima
+
+
+def search_placements(unplaced: Likelihood) -> tuple[Placed, list[Placed]]:
+    """Every group under its best placement, and the other placements that come near it."""
+    everyone = np.arange(unplaced.groups)
     if not unplaced.rows.has_controls:
-        return unplaced, search(unplaced)
+        return Placed(everyone, unplaced, search(unplaced)), []
     placements, slopes = _placements_to_try(unplaced)
-    chosen = np.full(unplaced.groups, placements[0])
-    likelihood = _placed(unplaced, chosen, slopes)
-    best = search(likelihood)
-    for placement in placements[1:]:
-        maxima = search(_placed(unplaced, np.full(unplaced.groups, placement), slopes))
+    tried = {each: _placed(unplaced, np.full(unplaced.groups, each), slopes) for each in placements}
+    found = {placement: search(likelihood) for placement, likelihood in tried.items()}
+    chosen = np.full(unplaced.groups, _Placement.LOW)
+    best = found[_Placement.LOW]
+    if len(placements) == 1:
+        return Placed(everyone, tried[_Placement.LOW], best), []
+    for placement, maxima in found.items():
         better = maxima.value[:, 0] > best.value[:, 0] + TIE
-        if better.any():
-            chosen[better] = placement
-            best = best.replaced_where(better, maxima)
-            likelihood = _placed(unplaced, chosen, slopes)
-    return likelihood, best
+        chosen[better] = placement
+        best = best.replaced_where(better, maxima)
+    others = []
+    for placement, maxima in found.items():
+        near = maxima.value[:, 0] > best.value[:, 0] - HOPELESS
+        groups = np.flatnonzero(near & (chosen != placement) & placements[placement])
+        if groups.size:
+            others.append(
+                Placed(groups, tried[placement].of_groups(groups), maxima.of_groups(groups))
+            )
+    return Placed(everyone, _placed(unplaced, chosen, slopes), best), others
 
 
 def _controls(response: ResponseModel, block: Block) -> tuple[Mask, Mask, Mask]:
@@ -81,8 +100,9 @@ def _controls(response: ResponseModel, block: Block) -> tuple[Mask, Mask, Mask]:
     return controls, low, low & response.possible_at(block, np.inf)
 
 
-def _placements_to_try(unplaced: Likelihood) -> tuple[list[_Placement], Floats]:
-    """With the (groups, size) fit to the other rows, if that was needed to tell."""
+def _placements_to_try(unplaced: Likelihood) -> tuple[dict[_Placement, Mask], Floats]:
+    """Each with the groups for which it is a choice; and the (groups, size) fit to the other rows,
+    if that was needed to tell."""
     rows = unplaced.rows
     slopes = np.zeros((unplaced.groups, unplaced.size))
 
@@ -93,12 +113,13 @@ def _placements_to_try(unplaced: Likelihood) -> tuple[list[_Placement], Floats]:
             np.asarray((either & where).any(axis=1)) for where in (True, along < 0, along > 0)
         )
 
-    if not rows.total(undecided)[0].any():
-        return [_Placement.LOW], slopes
+    has_choice = rows.total(undecided)[0]
+    if not has_choice.any():
+        return {_Placement.LOW: has_choice}, slopes
     slopes[:] = search(unplaced.on_rows(rows.without_controls()), Accuracy.ROUGH).points[:, 0]
     _, low, high = rows.total(undecided)
-    mixed = [_Placement.BY_SLOPE] if (low & high).any() else []
-    return [_Placement.LOW, _Placement.HIGH, *mixed], slopes
+    mixed = {_Placement.BY_SLOPE: low & high} if (low & high).any() else {}
+    return {_Placement.LOW: has_choice, _Placement.HIGH: has_choice, **mixed}, slopes
 
 
 def _placed(unplaced: Likelihood, placement: Ints, slopes: Floats) -> Likelihood:

@@ -1,5 +1,6 @@
 """Find the highest local maximum of each group's objective, and any rivals."""
 
+from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -8,12 +9,14 @@ import numpy as np
 from cloglog_cli.core.arrays import Floats, Ints, Mask, norm
 from cloglog_cli.fitting.likelihood.likelihood import Likelihood
 from cloglog_cli.fitting.multistart.candidates import HOPELESS, candidate_starts, screened
+from cloglog_cli.fitting.multistart.hyperplanes import step_starts
 from cloglog_cli.fitting.multistart.starts import baseline, flat_start
 from cloglog_cli.fitting.solver.newton import USUAL_EVALUATIONS, Solution, maximise
 
 TIE = 1e-9  # log-likelihoods this close are equal: far above rounding, far below any meaning
 CONVERGED = 1e-7  # a larger decrement means that an ascent stopped short
 _ROUGH_TOLERANCE = 0.3  # for a sample of the rows: tighter would only chase its accidents
+_STEP_MARGIN = 6.0  # a step this far below the first fit may still bear on a profile limit
 _MANY_ROWS = 50_000
 _EVALUATIONS_PER_CONSTRAINT = 20  # the active set may change this often for each parameter
 
@@ -23,6 +26,7 @@ _TRIAL_TOLERANCE = 1e-2
 _OPTIMISM = 3.0  # times the decrement: six times the gain that a quadratic would still give
 _MERGED = 0.03  # in value, and in relative distance
 _SAME_MAXIMUM = 1e-3  # the same after convergence
+SAME_FIT = 1e-5  # in the fitted means; well above what convergence leaves
 
 # A large fit starts from the maxima of a sample of its rows.
 _SAMPLE_ROWS = 3000
@@ -57,12 +61,14 @@ class LocalMaxima(NamedTuple):
         self.iterations[groups, 0] += solution.iterations[chosen]
         self.curvature[groups] = solution.at_last.curvature[chosen]
 
+    def of_groups(self, groups: Ints) -> "LocalMaxima":
+        return LocalMaxima(*(part[groups] for part in self))
+
     def replaced_where(self, groups: Mask, other: "LocalMaxima") -> "LocalMaxima":
-        if groups.all():
-            return other
-        for part, replacement in zip(self, other, strict=True):
+        result = LocalMaxima(*(part.copy() for part in (other if groups.all() else self)))
+        for part, replacement in zip(result, other, strict=True):
             part[groups] = replacement[groups]
-        return self
+        return result
 
 
 def ascend(
@@ -84,40 +90,61 @@ def ascend(
 
 def search(likelihood: Likelihood, accuracy: Accuracy = Accuracy.USUAL) -> LocalMaxima:
     if (from_sample := _starts_from_sample(likelihood)) is not None:
-        maxima = _ascend_all(likelihood, from_sample, True, accuracy)
+        maxima = ascend_all(likelihood, from_sample, True, accuracy)
         if np.isfinite(maxima.value[0, 0]):
             return maxima
     base = baseline(likelihood)
     flat = flat_start(likelihood, base)
     if likelihood.response.concave or not likelihood.width:
-        return _ascend_all(likelihood, flat[:, None], True, accuracy)
+        return ascend_all(likelihood, flat[:, None], True, accuracy)
 
     everyone = np.arange(likelihood.groups)
     first = ascend(likelihood, flat, everyone, Accuracy.ROUGH)
-    plain = _plain_fit(likelihood, flat, accuracy)
+    extras = range(likelihood.width, likelihood.size)
+    plain = _at_neutral(likelihood, flat, extras, accuracy) if extras else None
     opening = np.stack([fit.points for fit in (first, plain) if fit is not None], axis=1)
     others, hopeful = screened(
         likelihood, candidate_starts(likelihood, base, first.points), first.value
     )
-    candidates = np.concatenate([opening, others], axis=1)
-    tried = np.hstack([np.ones(opening.shape[:2], bool), hopeful])
-    maxima = _ascend_all(likelihood, *_survivors(likelihood, candidates, tried), accuracy)
-    if plain is not None:  # an extra parameter leaves its neutral value only for a gain
-        as_good = np.isfinite(plain.value)
-        as_good &= plain.value > maxima.value[:, 0] - TIE * likelihood.unit
-        maxima.replace_best(everyone[as_good], plain, as_good)
+    steps, promise = step_starts(likelihood, base)
+    near_best = promise > first.value[:, None] - _STEP_MARGIN * likelihood.unit[:, None]
+    candidates = np.concatenate([opening, others, steps], axis=1)
+    tried = np.hstack([np.ones(opening.shape[:2], bool), hopeful, near_best])
+    maxima = ascend_all(likelihood, *_survivors(likelihood, candidates, tried), accuracy)
+
+    # An extra parameter leaves its neutral value only for a gain.
+    for column in extras if len(extras) > 1 else ():
+        near_best = maxima.value > maxima.value[:, :1] - TIE * likelihood.unit[:, None]
+        distance = np.abs(maxima.points[..., column] - likelihood.neutral_point()[column])
+        nearest = maxima.points[everyone, np.where(near_best, distance, np.inf).argmin(axis=1)]
+        _prefer(likelihood, maxima, _at_neutral(likelihood, nearest, [column], accuracy))
+    if plain is not None:
+        _prefer(likelihood, maxima, plain)
     return maxima
 
 
-def _plain_fit(likelihood: Likelihood, flat: Floats, accuracy: Accuracy) -> Solution | None:
-    """With the extra parameters, if there are any, held at their neutral values."""
-    extras = likelihood.response.extras
-    if not extras.count:
-        return None
-    start = flat.copy()
-    start[:, likelihood.width :] = extras.neutral
-    held = likelihood.with_held(np.arange(likelihood.size) >= likelihood.width)
-    return ascend(held, start, np.arange(likelihood.groups), accuracy)
+def _at_neutral(
+    likelihood: Likelihood, start: Floats, columns: Sequence[int], accuracy: Accuracy
+) -> Solution:
+    """Each group's ascent with these extra parameters held at their neutral values."""
+    held = np.isin(np.arange(likelihood.size), columns)
+    start = np.where(held, likelihood.neutral_point(), start)
+    return ascend(likelihood.with_held(held), start, np.arange(likelihood.groups), accuracy)
+
+
+def _prefer(likelihood: Likelihood, maxima: LocalMaxima, simpler: Solution) -> None:
+    """Put each group's simpler fit first if it is as good. The displaced one takes the place of
+    the worst rival."""
+    as_good = np.isfinite(simpler.value) & (
+        simpler.value > maxima.value[:, 0] - TIE * likelihood.unit
+    )
+    groups = np.flatnonzero(as_good)
+    for part in (maxima.points, maxima.value, maxima.decrement):
+        part[groups, -1] = part[groups, 0]
+    maxima.replace_best(groups, simpler, as_good)
+    ends = [0, -1]
+    same = _repeats(maxima.points[:, ends], maxima.value[:, ends], _SAME_MAXIMUM)[:, 1]
+    maxima.value[as_good & same, -1] = -np.inf
 
 
 def _survivors(likelihood: Likelihood, candidates: Floats, tried: Mask) -> tuple[Floats, Mask]:
@@ -160,7 +187,7 @@ def _starts_from_sample(likelihood: Likelihood) -> Floats | None:
     return points[None, kept]
 
 
-def _ascend_all(
+def ascend_all(
     likelihood: Likelihood, candidates: Floats, tried: Mask | bool, accuracy: Accuracy
 ) -> LocalMaxima:
     tried = np.broadcast_to(tried, candidates.shape[:2])
@@ -171,9 +198,9 @@ def _ascend_all(
 
     # A tie goes to one that converged, and then to the steepest: so long a ridge ends at infinity.
     near_best = value >= value.max(axis=1, keepdims=True) - TIE * likelihood.unit[:, None]
-    length = norm(solution.points[problem])
-    merit = near_best * (1 + (solution.decrement[problem] < CONVERGED) + length / (1 + length))
-    is_winner = np.arange(tried.shape[1]) == merit.argmax(axis=1, keepdims=True)
+    converged = solution.decrement[problem] < CONVERGED
+    keys = [-norm(solution.points[problem]), ~converged, ~near_best]
+    is_winner = np.arange(tried.shape[1]) == np.lexsort(keys, axis=1)[:, :1]
     order = np.argsort(-np.where(is_winner, np.inf, value), axis=1, kind="stable")
     problem = np.take_along_axis(problem, order, 1)
     value = np.take_along_axis(value, order, 1)
@@ -185,6 +212,16 @@ def _ascend_all(
         iterations=solution.iterations[problem],
         curvature=solution.at_last.curvature[problem[:, 0]],
     )
+
+
+def distinct_values(likelihood: Likelihood, points: Floats, value: Floats) -> Floats:
+    """The candidates' values, with -inf for any that fits the rows as an earlier one does. Points
+    far along one direction of separation are far apart, and yet the same maximum."""
+    used = np.isfinite(value)
+    prints = np.full(value.shape, np.nan)
+    prints[used] = likelihood.fingerprints(points[used], np.nonzero(used)[0])
+    alike = np.abs(prints[:, :, None] - prints[:, None]) < SAME_FIT
+    return np.where(np.tril(alike, -1).any(axis=2), -np.inf, value)
 
 
 def _repeats(points: Floats, value: Floats, closeness: float) -> Mask:

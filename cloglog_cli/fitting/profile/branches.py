@@ -10,6 +10,8 @@ from cloglog_cli.core.arrays import Floats, Ints, Mask, dot, norm
 from cloglog_cli.fitting.likelihood.likelihood import Likelihood
 from cloglog_cli.fitting.maximum import Maximum
 from cloglog_cli.fitting.multistart.candidates import candidate_starts, screened
+from cloglog_cli.fitting.multistart.hyperplanes import has_many_steps, step_starts
+from cloglog_cli.fitting.multistart.search import distinct_values
 from cloglog_cli.fitting.multistart.starts import baseline, plateaus_at_overall_rate
 from cloglog_cli.fitting.profile.augmented import Augmented
 from cloglog_cli.fitting.profile.functions import Functions, Targets, shifted_to
@@ -27,6 +29,7 @@ _UNKNOWN_DROPS = 100.0  # how low to look, where the first path found no fall
 
 # The starts at each limit, and how many drops below the top each kind may be.
 _RIVALS = 3
+_RIVALS_AMONG_STEPS = 16
 _RIVAL_DROPS = 3.0
 _FRESH = 4
 _FRESH_DROPS = 8.0
@@ -56,7 +59,7 @@ def may_branch(maximum: Maximum) -> Mask:
     likelihood = maximum.likelihood
     totals = likelihood.rows.totals
     value = maximum.local.value
-    doubtful = totals.rows <= _FEW_ROWS
+    doubtful = (totals.rows <= _FEW_ROWS) | has_many_steps(likelihood)
     doubtful |= (value[:, 1:] > value[:, :1] - _CLOSE_RIVAL).any(axis=1)
     doubtful[list(maximum.separations)] = True
     doubtful &= not likelihood.response.concave
@@ -70,6 +73,14 @@ def _for_each_candidate(targets: Targets, candidates: Floats) -> tuple[Ints, Fun
     """(problems, candidates, size) as one list of points, each with its problem and function."""
     problems = np.repeat(np.arange(len(candidates)), candidates.shape[1])
     return problems, targets.functions.take(problems), candidates.reshape(-1, candidates.shape[2])
+
+
+def _evaluated_steps(likelihood: Likelihood) -> tuple[Floats, Floats]:
+    steps, value = step_starts(likelihood, baseline(likelihood))
+    used = np.isfinite(value)
+    at = likelihood.objective.evaluate(steps[used], np.nonzero(used)[0], with_curvature=False)
+    value[used] = at.value
+    return np.nan_to_num(steps), value
 
 
 class Branches:
@@ -89,11 +100,22 @@ class Branches:
             self._fresh, self._hopeful = screened(likelihood, candidates, value[:, 0])
             self._constant = base.constant
             self._plateaus = plateaus_at_overall_rate(likelihood, base)
+        many_steps = has_many_steps(likelihood)
+        if many_steps.any():  # a step may be above the threshold without being a maximum
+            steps, step_value = _evaluated_steps(likelihood)
+            points = np.concatenate([points, steps], axis=1)
+            value = np.hstack([value, step_value])
+        self._known = points
+        self._known_value = value.copy()
+        if many_steps.any():
+            value[many_steps] = distinct_values(likelihood, points, value)[many_steps]
         # The first path set out from the best maximum, unless that is at infinity.
         value[~np.isin(groups, list(maximum.separations)), 0] = -np.inf
-        ranked = np.argsort(-value, axis=1, kind="stable")[:, :_RIVALS]
+        wanted = np.where(many_steps, _RIVALS_AMONG_STEPS, _RIVALS)[:, None]
+        ranked = np.argsort(-value, axis=1, kind="stable")[:, : wanted.max()]
         self._rivals = np.take_along_axis(points, ranked[..., None], 1)
         self._rival_value = np.take_along_axis(value, ranked, 1)
+        self._rival_value[np.arange(ranked.shape[1]) >= wanted] = -np.inf
 
     def outermost(self, targets: Targets, limits: Floats) -> Floats:
         """The limits, moved outwards wherever another branch goes further."""
@@ -203,11 +225,10 @@ class Branches:
 
     def _beyond(self, targets: Targets, limits: Floats) -> tuple[Mask, Floats]:
         """Whether some point at or past each limit is above the threshold, and the furthest one."""
-        problems, functions, points = _for_each_candidate(targets, self._rivals[targets.owners])
-        past = functions.value(points) > limits[problems] + _CLEARLY_PAST
-        past &= (
-            self._rival_value[targets.owners].ravel() > targets.below_top(_CLEARLY_ABOVE)[problems]
-        )
+        above = self._known_value[targets.owners] > targets.below_top(_CLEARLY_ABOVE)[:, None]
+        problems, candidates = np.nonzero(above)
+        points = self._known[targets.owners[problems], candidates]
+        past = targets.functions.take(problems).value(points) > limits[problems] + _CLEARLY_PAST
         found = [(problems[past], points[past])]
         problems, points = self._starts(targets, limits)
         for evaluations in _EVALUATIONS:

@@ -30,6 +30,7 @@ _FIXED_AT_ONCE = 64  # paths that share each pass over the rows
 _BOUNDED_SCALE = 0.3  # the longest first step of a function that has a range of about 1
 _HALVINGS = (32, 16, 8, 4, 2, 1, 0.5)  # a bisection on the logarithm of a distance
 _ORIGIN_DROPS = 0.25
+_CLEARLY_ABOVE = 1e-5  # of the drop; a path cannot resolve less
 
 _Follow = Callable[[Method, Targets, Floats, Evaluation, bool], Floats]
 
@@ -48,7 +49,10 @@ def upper_limits(
         divergence = maximum.divergence(owners, functions)
     lengths = norm(functions)
     limits = np.where(lengths > 0, np.inf, 0.0)
-    sought = np.flatnonzero((divergence <= 0) & (lengths > 0))
+    bounded = (divergence <= 0) & (lengths > 0)
+    for rival, problems, places, _ in _rivals_in_reach(maximum, owners, drop):
+        bounded[problems] &= rival.divergence(places, functions[problems]) <= 0
+    sought = np.flatnonzero(bounded)
     directions = functions[sought] / lengths[sought, None]
     found = profile_limits(
         maximum,
@@ -84,6 +88,32 @@ def profile_limits(
 ) -> Floats:
     """Upper limits for any functions. `bound` is the most that each can be, or inf, and `finite`
     marks those that stay as they are along the directions of separation."""
+    limits = _from_one_maximum(maximum, owners, functions, drop, bound, finite)
+    for rival, problems, places, left in _rivals_in_reach(maximum, owners, drop):
+        unknown = np.zeros(len(problems), bool)
+        own = functions.take(problems)
+        found = _from_one_maximum(rival, places, own, left, bound[problems], finite=unknown)
+        limits[problems] = np.maximum(limits[problems], found)
+    return limits
+
+
+def _rivals_in_reach(
+    maximum: Maximum, owners: Ints, drop: Floats
+) -> Iterator[tuple[Maximum, Ints, Ints, Floats]]:
+    """Each rival with the problems whose threshold it is above, their owners in its own stack, and
+    the drop that is left from its top."""
+    for groups, rival, _ in maximum.rivals:
+        problems = np.flatnonzero(np.isin(owners, groups))
+        places = np.searchsorted(groups, owners[problems])
+        left = drop[problems] - (maximum.value[owners[problems]] - rival.value[places])
+        above = left > _CLEARLY_ABOVE * drop[problems]
+        if above.any():
+            yield rival, problems[above], places[above], left[above]
+
+
+def _from_one_maximum(
+    maximum: Maximum, owners: Ints, functions: Functions, drop: Floats, bound: Floats, finite: Mask
+) -> Floats:
     limits = np.full(len(owners), np.nan)
     for chosen, profiler in _profilers(maximum, owners, drop, finite):
         limits[chosen] = profiler.limits(functions.take(chosen), bound[chosen])
@@ -100,6 +130,24 @@ def profile_falls(
     finite: Mask,
 ) -> Floats:
     """How far the objective must fall for each function to rise to its value."""
+    falls = _falls_from_one_maximum(maximum, owners, functions, drop, values, finite)
+    for rival, problems, places, _ in _rivals_in_reach(maximum, owners, falls):
+        own = functions.take(problems)
+        short = own.value(rival.points[places]) < values[problems]
+        further = np.zeros(len(problems))
+        some = problems[short]
+        unknown = np.zeros(len(some), bool)
+        further[short] = _falls_from_one_maximum(
+            rival, places[short], own.take(short), drop[some], values[some], finite=unknown
+        )
+        below_top = np.maximum(maximum.value[owners[problems]] - rival.value[places], 0)
+        falls[problems] = np.fmin(falls[problems], below_top + further)
+    return falls
+
+
+def _falls_from_one_maximum(
+    maximum: Maximum, owners: Ints, functions: Functions, drop: Floats, values: Floats, finite: Mask
+) -> Floats:
     falls = np.full(len(owners), np.nan)
     for chosen, profiler in _profilers(maximum, owners, drop, finite):
         falls[chosen] = profiler.falls(functions.take(chosen), values[chosen])

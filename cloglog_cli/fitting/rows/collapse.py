@@ -15,22 +15,27 @@ class Origin(NamedTuple):
     """The rows that a collapsed stack was made from."""
 
     stack: Stack
-    places: Ints  # (rows,) the collapsed row that each went into
+    places: Ints  # (groups or 1, rows) the collapsed row that each went into
 
 
-def collapsed(stack: Stack) -> tuple[Stack, Origin] | None:
-    """The stack with like rows summed; None where that would not pay."""
+def collapsed(stack: Stack, always: bool) -> tuple[Stack, Origin] | None:
+    """The stack with like rows summed; None where that would not pay. Small fits are summed
+    `always`, or never.
+    """
     groups, length = stack.shape
     response = stack.response
-    columns = _covariates(stack)
-    if not columns:
+    covariates = _covariates(stack)
+    if not covariates:
         summed = stack.mapped(lambda array: array[:, :1]).replacing(
             events=response.events.sum(axis=1, keepdims=True),
             trials=response.trials.sum(axis=1, keepdims=True),
         )
-        return summed, Origin(stack, np.zeros(length, np.intp))
-    if groups > 1 or length < _WORTH_TRYING or not _has_many_repeats(stack):
+        return summed, Origin(stack, np.zeros((1, length), np.intp))
+    if groups > 1 or length < _WORTH_TRYING:
+        return _by_sorting(stack, covariates) if always else None
+    if not _has_many_repeats(stack):
         return None
+    columns = [array[0] for array in covariates]
     hashes = _hashes(columns)
     distinct = _distinct(hashes)
     if len(distinct) > length / _LEAST_SAVING:
@@ -44,6 +49,36 @@ def collapsed(stack: Stack) -> tuple[Stack, Origin] | None:
         events=np.bincount(places, response.events[0])[None],
         trials=np.bincount(places, response.trials[0])[None],
     )
+    return summed, Origin(stack, places[None])
+
+
+def _by_sorting(stack: Stack, covariates: list[Array]) -> tuple[Stack, Origin] | None:
+    """Distinct rows keep the order in which they first appear."""
+    groups, length = stack.shape
+    order = np.argsort(_hashes(covariates), axis=1, kind="stable")
+    starts_run = np.zeros(stack.shape, bool)
+    starts_run[:, 0] = True
+    for values in covariates:
+        ordered = np.take_along_axis(values, order, 1)
+        starts_run[:, 1:] |= ordered[:, 1:] != ordered[:, :-1]
+    if starts_run.all():
+        return None
+    group = np.arange(groups)[:, None]
+    run_start = np.maximum.accumulate(starts_run * np.arange(length), axis=1)
+    first_alike = np.empty_like(order)
+    first_alike[group, order] = order[group, run_start]
+    places = (np.cumsum(first_alike == np.arange(length), axis=1) - 1)[group, first_alike]
+    longest = int(places.max()) + 1
+    example = np.zeros((groups, longest), np.intp)
+    example[group, places] = first_alike
+
+    def sums(values: Array) -> Array:
+        cells = (places + longest * group).ravel()
+        return np.bincount(cells, values.ravel(), example.size).reshape(example.shape)
+
+    summed = stack.mapped(lambda array: array[group, example]).replacing(
+        events=sums(stack.response.events), trials=sums(stack.response.trials)
+    )
     return summed, Origin(stack, places)
 
 
@@ -53,14 +88,14 @@ def expanded(summed: Stack, origin: Origin) -> Stack:
     stack = origin.stack if predictor.coded else origin.stack.densified()
     if predictor.control_side is None and predictor.separated_side is None:
         return stack
-    placed = predictor.only([]).mapped(lambda array: array[:, origin.places])
+    placed = predictor.only([]).mapped(lambda array: np.take_along_axis(array, origin.places, 1))
     return stack.replacing(
         offset=placed.offset, control_side=placed.control_side, separated_side=placed.separated_side
     )
 
 
 def _covariates(stack: Stack) -> list[Array]:
-    """All that can differ between the rows of the first group, apart from their outcomes."""
+    """All that can differ between the rows, apart from their outcomes."""
     predictor = stack.predictor
     arrays: list[Array | float | None] = [
         values for column, values in predictor.dense.items() if column not in predictor.ones
@@ -68,7 +103,7 @@ def _covariates(stack: Stack) -> list[Array]:
     arrays += [predictor.offset, predictor.control_side]
     arrays += [part for slot in predictor.coded for part in (slot.codes, slot.values)]
     arrays += stack.response.adjustments.values()
-    return [array[0] for array in arrays if isinstance(array, np.ndarray)]
+    return [array for array in arrays if isinstance(array, np.ndarray)]
 
 
 def _has_many_repeats(stack: Stack) -> bool:
@@ -76,12 +111,12 @@ def _has_many_repeats(stack: Stack) -> bool:
     length = stack.shape[1]
     sample = _covariates(systematic_sample(stack, max(int(length**0.5) // 8, 1)))
     drawn = sample[0].size
-    repeats = drawn - len(_distinct(_hashes(sample)))
+    repeats = drawn - len(_distinct(_hashes(sample)[0]))
     return drawn**2 <= repeats * length / 2
 
 
 def _hashes(columns: list[Array]) -> Array:
-    mixed = np.zeros(len(columns[0]), np.uint64)
+    mixed = np.zeros(columns[0].shape, np.uint64)
     for column in columns:
         mixed ^= column.view(np.uint64) if column.itemsize == 8 else column.astype(np.uint64)
         mixed ^= mixed >> np.uint64(32)

@@ -179,9 +179,9 @@ class Rows:
         """The columns that may hold other numbers than 0 and 1."""
         return self._stack.predictor.measured()
 
-    def collapsed(self) -> "Rows":
-        """With rows that share their covariates summed, where that pays."""
-        found = collapse.collapsed(self._stack)
+    def collapsed(self, always: bool = False) -> "Rows":
+        """With rows that share their covariates summed: where that pays, or `always` if few."""
+        found = collapse.collapsed(self._stack, always)
         return self if found is None else Rows(found[0], origin=found[1])
 
     def uncollapsed(self) -> "Rows":

@@ -122,7 +122,7 @@ def find_separations(
         return {}
     rest = orthonormal_basis(marked, lambda block: block.free)[1]
     loose = rest.aliased & ~likelihood.basis.aliased & any_saturated[:, None]
-    spans = _null_spaces(likelihood, rest.dependencies, loose)
+    spans = null_spaces(likelihood, rest.dependencies, loose)
     members = np.array(sorted(spans), np.intp)
     least_move = _least_move(likelihood)
 
@@ -147,7 +147,7 @@ def find_separations(
     return found
 
 
-def _null_spaces(likelihood: Likelihood, dependencies: Floats, loose: Mask) -> dict[int, Floats]:
+def null_spaces(likelihood: Likelihood, dependencies: Floats, loose: Mask) -> dict[int, Floats]:
     """For each group with `loose` columns, an orthonormal span of their dependencies."""
     spans: dict[int, Floats] = {}
     counts = loose.sum(axis=1)
@@ -159,6 +159,14 @@ def _null_spaces(likelihood: Likelihood, dependencies: Floats, loose: Mask) -> d
     return spans
 
 
+def unmoved_by(rows: Floats) -> Floats:
+    """Orthonormal columns that span the null space of rows of about unit length."""
+    if not rows.size:
+        return np.eye(rows.shape[1])
+    _, sizes, rotation = np.linalg.svd(np.linalg.qr(rows, mode="r"))
+    return rotation[np.count_nonzero(sizes > _RANK * max(sizes[0], 1.0)) :].T
+
+
 def _recession_cone(span: Floats, outward: Floats, point: Floats) -> tuple[Floats, Cone] | None:
     """The part of the span that moves no row inwards, if it moves any outwards. `outward` has a
     unit row for each saturated row that the span moves."""
@@ -168,8 +176,7 @@ def _recession_cone(span: Floats, outward: Floats, point: Floats) -> tuple[Float
     if not escapes.any():
         return None
     if not escapes.all():  # the rows that cannot escape rule out further directions
-        _, sizes, rotation = np.linalg.svd(np.linalg.qr(outward[~escapes], mode="r"))
-        free = rotation[np.count_nonzero(sizes > _RANK * sizes[0]) :].T
+        free = unmoved_by(outward[~escapes])
         span = span @ free
         if not span.size:
             return None

@@ -1,0 +1,201 @@
+"""Starts at the best steps, for few rows and a curve with plateaus.
+
+With several covariates, a step is a hyperplane with one plateau on each side. Every way of dividing
+the rows can be had from a hyperplane through rank - 1 of them, an *elemental subset*, as in robust
+regression (Rousseeuw and Leroy, 1987, chapter 5). Its likelihood has all but a closed form, so
+thousands can be ranked. Arrays here are (groups, planes, rows) unless they say otherwise.
+"""
+
+import math
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from cloglog_cli.core.arrays import Floats, Ints, Mask, dot, norm, spans
+from cloglog_cli.core.linear import generic_vector, transposed
+from cloglog_cli.fitting.likelihood.likelihood import Likelihood
+from cloglog_cli.fitting.multistart.starts import Baseline, with_extras
+from cloglog_cli.fitting.rows.block import Block
+from cloglog_cli.fitting.rows.reduction import Parts
+from cloglog_cli.links.curve import Curve
+
+_FEW_ROWS = 100  # distinct ones. With more, a step seldom comes near a smooth curve
+_FEW_COLUMNS = 12  # with more, a sample of the subsets would be too thin to help
+_SUBSETS = 2000  # if there are more, so many are drawn
+_CELLS_AT_ONCE = 1 << 18
+_STEEP_STARTS = 16
+_GENTLE_STARTS = 8  # the best planes are also tried as smooth curves,
+_GENTLE = (3.0, 10.0)  # of these steepnesses in turn
+_SATURATED = 7.0  # the least |η| of a row off the plane: near a plateau, yet with a gradient
+_ON_PLANE = 1e-7
+_RIDGE = 1e-12  # lets a subset have rows that depend on each other
+_LEAST_SHARE = 0.02  # of the range, for a row on the plane
+_LEAST_RATE = 1e-9
+_SAME_DIVISION = 1e-9
+
+
+class _Table(NamedTuple):
+    """The rows of some groups, the free ones first: (groups, 1, rows)."""
+
+    events: Floats
+    trials: Floats
+    offset: Floats
+    design: Floats  # (groups, rows, width)
+
+
+def has_many_steps(likelihood: Likelihood) -> Mask:
+    """(groups,) where steps along the axes of candidates.py may miss some that matter."""
+    response = likelihood.response
+    rank = (~likelihood.basis.aliased).sum(axis=1)
+    is_rich = (rank > 2) | (rank == 2) & (response.extras.count > 1)
+    is_small = (likelihood.rows.totals.rows <= _FEW_ROWS) & (rank <= _FEW_COLUMNS)
+    return is_rich & is_small & response.has_plateaus
+
+
+def step_starts(likelihood: Likelihood, base: Baseline) -> tuple[Floats, Floats]:
+    """(groups, candidates, size) starts, and the log-likelihood that each one's step promises:
+    -inf for a place that is not used."""
+    groups = np.flatnonzero(has_many_steps(likelihood))
+    count = (_GENTLE_STARTS + _STEEP_STARTS + 2 * likelihood.width) * bool(groups.size)
+    coefficients = np.zeros((likelihood.groups, count, likelihood.width))
+    merit = np.full((likelihood.groups, count), -np.inf)
+    low = np.zeros(merit.shape)
+    high = np.ones(merit.shape)
+    if groups.size:
+        table, free = _tabulated(likelihood, groups)
+        rank = (~likelihood.basis.aliased[groups]).sum(axis=1)
+        for rows, columns in sorted(set(zip(free.tolist(), rank.tolist(), strict=True))):
+            alike = np.flatnonzero((free == rows) & (rank == columns))
+            subsets = _subsets(rows, columns - 1)
+            together = max(_CELLS_AT_ONCE // (len(subsets) * likelihood.rows.length), 1)
+            for span in spans(len(alike), together):
+                own = groups[alike[span]]
+                some = _Table(*(part[alike[span]] for part in table))
+                found = _best_steps(likelihood, own, _curve_of(base, own), some, subsets)
+                coefficients[own], merit[own], low[own], high[own] = found
+    return with_extras(likelihood, base, coefficients, low, high), merit
+
+
+def _tabulated(likelihood: Likelihood, groups: Ints) -> tuple[_Table, Ints]:
+    """With each group's count of free rows."""
+
+    def kernel(block: Block) -> Parts:
+        trials = block.trials
+        design = [block.design.of_rows(at, np.arange(trials.shape[1])) for at in range(len(trials))]
+        offset = block.with_offset(np.zeros(trials.shape))
+        return block.free, block.events, trials, offset, np.array([own.matrix() for own in design])
+
+    def joined(left: Parts, right: Parts) -> Parts:
+        return tuple(map(np.hstack, zip(left, right, strict=True)))
+
+    free, *columns, design = likelihood.rows.reduce(kernel, joined, groups)
+    order = np.argsort(~free, axis=1, kind="stable")
+    events, trials, offset = (np.take_along_axis(part, order, 1)[:, None] for part in columns)
+    design = np.take_along_axis(design, order[..., None], 1)
+    return _Table(events, trials, offset, design), free.sum(axis=1)
+
+
+def _curve_of(base: Baseline, groups: Ints) -> Curve:
+    values = {
+        name: value[groups, None] if isinstance(value, np.ndarray) else value
+        for name, value in base.curve.values.items()
+    }
+    return base.curve._replace(values=values)
+
+
+def _subsets(rows: int, chosen: int) -> Ints:
+    """(subsets, chosen): all of them, or a fixed sample."""
+    if math.comb(rows, chosen) <= _SUBSETS:
+        return np.array(list(combinations(range(rows), chosen)))
+    keys = np.random.default_rng(0).random((_SUBSETS, rows))
+    return np.argsort(keys, axis=1)[:, :chosen]
+
+
+def _least_norm(matrices: Floats, values: Floats) -> Floats:
+    """The shortest β with Aβ = values, for each (chosen, width) matrix A."""
+    gram = matrices @ transposed(matrices) + _RIDGE * np.eye(matrices.shape[-2])
+    return (transposed(matrices) @ np.linalg.solve(gram, values[..., None]))[..., 0]
+
+
+def _best_steps(
+    likelihood: Likelihood, groups: Ints, curve: Curve, table: _Table, subsets: Ints
+) -> Parts:
+    """Coefficients, merits and the two plateaus, for each group's best distinct steps."""
+    chosen = table.design[:, subsets]  # (groups, planes, rank - 1, width)
+    anywhere = (generic_vector(likelihood.width) * ~likelihood.basis.aliased[groups])[:, None]
+    normal = anywhere - _least_norm(chosen, dot(chosen, anywhere[:, None]))
+    normal /= norm(normal)[..., None]
+    normal = np.concatenate([normal, -normal], axis=1)
+    position = normal @ transposed(table.design)
+    side = np.sign(position) * (np.abs(position) > _ON_PLANE)
+    side = np.where(np.isinf(table.offset), np.sign(table.offset), side)
+    merit, rates, low, high = _divided(
+        likelihood, curve, table, side if curve.link.rises else -side
+    )
+
+    group = np.arange(len(groups))[:, None]
+    signed = _best_for_each_sign(merit, normal, likelihood.basis.transform[groups])
+    fitted = np.concatenate([low, high, np.where(table.trials > 0, rates, 0.0)], axis=2)
+    best, merit = map(np.hstack, zip(_best_distinct(merit, fitted), signed, strict=True))
+    rows = subsets[best % len(subsets)]
+    position, normal, rates, low, high = (
+        part[group, best] for part in (position, normal, rates, low, high)
+    )
+    share = np.clip(np.nan_to_num((rates - low) / (high - low)), _LEAST_SHARE, 1 - _LEAST_SHARE)
+    heights = np.take_along_axis(curve.eta_at(share) - table.offset, rows, 2)
+    through = _least_norm(table.design[group[..., None], rows], heights)
+    eta = through @ transposed(table.design) + table.offset
+    needed = (_SATURATED - np.sign(position) * eta) / np.abs(position)
+    counts = (np.abs(position) > _ON_PLANE) & np.isfinite(eta) & (table.trials > 0)
+    steepness = np.where(counts, needed, 0.0).max(axis=2)
+    steepness[:, :_GENTLE_STARTS] = np.resize(_GENTLE, _GENTLE_STARTS)
+    return through + steepness[..., None] * normal, merit, low[..., 0], high[..., 0]
+
+
+def _divided(likelihood: Likelihood, curve: Curve, table: _Table, side: Floats) -> Parts:
+    """For rows at the lower plateau, on the plane or at the upper one: the (groups, planes)
+    log-likelihood, each row's rate, and the two plateaus as (groups, planes, 1)."""
+    lowest, shortfall, _ = curve.range()
+    own = np.nan_to_num(table.events / table.trials)
+
+    def pooled(rows: Mask, if_none: Floats | float) -> Floats:
+        trials = dot(rows * 1.0, table.trials)[..., None]
+        rate = dot(rows * 1.0, table.events)[..., None] / trials
+        return np.clip(np.where(trials > 0, rate, if_none), lowest, 1 - shortfall)
+
+    def plateaus(below: Mask, above: Mask) -> tuple[Floats, Floats]:
+        return likelihood.response.extras.plateaus(curve, pooled(below, 0.0), pooled(above, 1.0))
+
+    low, high = plateaus(side < 0, side > 0)
+    # A row on the plane whose own rate is beyond a plateau joins it.
+    low, high = plateaus(
+        (side < 0) | (side == 0) & (own < low), (side > 0) | (side == 0) & (own > high)
+    )
+    rates = np.where(side < 0, low, np.where(side > 0, high, np.clip(own, low, high)))
+    rates = np.clip(rates, _LEAST_RATE, 1 - _LEAST_RATE)
+    merit = dot(np.log(rates), table.events) + dot(np.log1p(-rates), table.trials - table.events)
+    return np.where((low < high)[..., 0], merit, -np.inf), rates, low, high
+
+
+def _best_distinct(merit: Floats, fitted: Floats) -> tuple[Ints, Floats]:
+    """(groups, candidates) planes and their merits: the very best for the gentle starts, and then
+    the best that differ in their fitted rates."""
+    signature = fitted @ generic_vector(fitted.shape[2])
+    order = np.argsort(signature, axis=1, kind="stable")
+    steps = np.diff(np.take_along_axis(signature, order, 1), axis=1, prepend=np.nan)
+    repeat = np.empty(merit.shape, bool)
+    np.put_along_axis(repeat, order, steps < _SAME_DIVISION, 1)
+    merit = np.where(repeat, -np.inf, merit)
+    ranks = np.append(np.arange(_GENTLE_STARTS) // len(_GENTLE), np.arange(_STEEP_STARTS))
+    best = np.argsort(-merit, axis=1, kind="stable")[:, np.minimum(ranks, merit.shape[1] - 1)]
+    return best, np.where(ranks < merit.shape[1], np.take_along_axis(merit, best, 1), -np.inf)
+
+
+def _best_for_each_sign(merit: Floats, normal: Floats, transform: Floats) -> tuple[Ints, Floats]:
+    """The same for the best step that takes each coefficient to +infinity, and to -infinity. These
+    decide whether its profile limits are infinite."""
+    slopes = normal @ transposed(transform) / norm(transform)[:, None]
+    diverges = np.concatenate([slopes > _ON_PLANE, slopes < -_ON_PLANE], axis=2)
+    merits = np.where(diverges, merit[..., None], -np.inf)
+    return merits.argmax(axis=1), merits.max(axis=1)
