@@ -15,7 +15,7 @@ from cloglog_cli.fitting.multistart.search import distinct_values
 from cloglog_cli.fitting.multistart.starts import baseline, plateaus_at_overall_rate
 from cloglog_cli.fitting.profile.augmented import Augmented
 from cloglog_cli.fitting.profile.functions import Functions, Targets, shifted_to
-from cloglog_cli.fitting.profile.methods import FullNewton
+from cloglog_cli.fitting.profile.methods import newton_method
 from cloglog_cli.fitting.profile.path import follow_profiles
 from cloglog_cli.fitting.profile.statistic import falls_at_bounds
 from cloglog_cli.fitting.solver.newton import maximise
@@ -89,7 +89,8 @@ class Branches:
     def __init__(self, maximum: Maximum, likelihood: Likelihood, groups: Ints) -> None:
         likelihood = likelihood.of_groups(groups)
         self._likelihood = likelihood
-        self._objective = likelihood.objective
+        self._method = newton_method(likelihood.objective)
+        self._objective = self._method.objective
         self._width = likelihood.width
         points = maximum.local.points[groups]
         value = maximum.local.value[groups]
@@ -134,7 +135,7 @@ class Branches:
             points = points[~endless]
             some = targets.take(doubtful)
             at = self._objective.evaluate(points, some.owners)
-            further = follow_profiles(FullNewton(self._objective), some, points, at, concave=False)
+            further = follow_profiles(self._method, some, points, at, concave=False)
             limits[doubtful] = np.maximum(limits[doubtful], further)
             doubtful = doubtful[limits[doubtful] < some.bound]
         return limits
@@ -154,7 +155,7 @@ class Branches:
                 at = self._objective.evaluate(points[found], some.owners)
                 is_past = some.functions.value(points[found]) >= some.bound
                 passing = np.where(is_past, np.maximum(some.top - at.value, 0), np.nan)
-                exact = falls_at_bounds(FullNewton(self._objective), some, points[found], at, False)
+                exact = falls_at_bounds(self._method, some, points[found], at, False)
                 falls[doubtful] = np.fmin(falls[doubtful], np.fmin(passing, exact))
                 doubtful = doubtful[falls[doubtful] > 0]
         return falls
@@ -255,7 +256,11 @@ class Branches:
             self._objective, targets, centre=limits, multiplier=np.zeros(len(limits)), weight=weight
         )
         tolerance = _TOLERANCE * targets.drop
-        solution = maximise(augmented, points, np.arange(len(limits)), tolerance, evaluations)
+        problems = np.arange(len(limits))
+        step_rule = self._method.step_rule(augmented)
+        solution = maximise(
+            augmented, points, problems, tolerance, evaluations, step_rule=step_rule
+        )
         reached = targets.functions.value(solution.last)
         term, slope = augmented.term(reached)
         shortfall = np.maximum(limits - reached, 0)

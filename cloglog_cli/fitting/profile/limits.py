@@ -16,13 +16,20 @@ from cloglog_cli.fitting.likelihood.likelihood import Likelihood
 from cloglog_cli.fitting.maximum import Maximum
 from cloglog_cli.fitting.profile.branches import Branches, may_branch
 from cloglog_cli.fitting.profile.functions import Functions, LinearFunctions, Targets
-from cloglog_cli.fitting.profile.methods import FixedCurvature, FullNewton, LargeFactor, Method
+from cloglog_cli.fitting.profile.methods import (
+    FixedCurvature,
+    FullNewton,
+    LargeFactor,
+    Method,
+    newton_method,
+)
 from cloglog_cli.fitting.profile.path import follow_profiles
 from cloglog_cli.fitting.profile.statistic import falls_at_bounds
 from cloglog_cli.fitting.solver.objective import Evaluation
 
 _CURVATURE_CELLS = 1 << 21  # of the curvatures held at once
 _ARROWHEAD_CELLS = 1 << 18  # the same for arrowheads, which gain by staying in cache
+_ARROWHEADS_AT_ONCE = 16  # targets, in the search for other branches
 _WELL_FILLED = 100  # rows for each level; with fewer, its profile is far from quadratic
 _STARTS_PER_TARGET = 16  # in the search for other branches, at most
 _COSTLY = 300_000  # rows times parameters, beyond which curvatures are worth avoiding
@@ -290,6 +297,8 @@ class _Profiler:
         targets: Targets,
     ) -> None:
         together = max(_CURVATURE_CELLS // self._likelihood.size**2 // _STARTS_PER_TARGET, 1)
+        if not isinstance(newton_method(self._likelihood.objective), FullNewton):
+            together = max(together, _ARROWHEADS_AT_ONCE)
         doubtful = np.flatnonzero(may_branch(self._maximum)[targets.owners])
         if not doubtful.size:
             return

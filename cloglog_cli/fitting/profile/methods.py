@@ -3,7 +3,7 @@
 from typing import NamedTuple, Protocol
 
 from cloglog_cli.core.arrays import Floats, Ints, dot
-from cloglog_cli.fitting.likelihood.large_factor import ArrowheadLikelihood
+from cloglog_cli.fitting.likelihood.large_factor import ArrowheadLikelihood, as_arrowhead
 from cloglog_cli.fitting.profile.augmented import Augmented
 from cloglog_cli.fitting.solver.arrowhead import arrowhead_step
 from cloglog_cli.fitting.solver.newton import StepRule
@@ -64,6 +64,12 @@ class LargeFactor(NamedTuple):
             )
 
         return steps
+
+
+def newton_method(objective: Objective) -> Method:
+    """The cheapest of the two that can follow any path of this objective."""
+    arrowhead = None if objective.constrained else as_arrowhead(objective)
+    return FullNewton(objective) if arrowhead is None else LargeFactor(arrowhead, gives_up=False)
 
 
 class _WithoutCurvature:
