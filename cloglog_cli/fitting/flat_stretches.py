@@ -8,16 +8,18 @@ them by amounts that cancel, the likelihood is flat until a row reaches the edge
 import numpy as np
 
 from cloglog_cli.core.arrays import Floats, Mask, norm
+from cloglog_cli.fitting.likelihood.response import RowTerms
 from cloglog_cli.fitting.maximum import Maximum
 from cloglog_cli.fitting.rows.basis import orthonormal_basis
 from cloglog_cli.fitting.rows.block import Block
+from cloglog_cli.fitting.rows.reduction import Parts
 from cloglog_cli.fitting.separation.cones import strictly_satisfiable
 from cloglog_cli.fitting.separation.directions import conditioning, null_spaces, unmoved_by
 
 _MAY_BE_SINGULAR = (
     1e9  # a condition number; rounding makes a singular matrix seem better than it is
 )
-_NO_CURVATURE = 1e-9  # per trial
+_NO_CURVATURE = 1e-9  # beside a row's score
 _NO_GRADIENT = 1e-7  # per unit of the scores that cancel in it; convergence leaves less
 _NO_MOVE = 1e-9
 
@@ -38,13 +40,19 @@ def flat_stretches(maximum: Maximum) -> dict[int, Floats]:
     likelihood = limit.of_groups(groups)
     points = maximum.points[groups]
 
-    def curved(block: Block) -> dict[str, Floats]:
-        terms = likelihood.terms(block, points)
-        is_curved: Mask = (
-            np.abs(terms.observed_information().predictor) > _NO_CURVATURE * terms.trials
+    def is_linear(terms: RowTerms) -> Mask:
+        return np.abs(terms.observed_information().predictor) < _NO_CURVATURE * np.abs(
+            terms.score()
         )
-        return {"trials": terms.trials * is_curved}
 
+    def curved(block: Block) -> dict[str, Floats]:
+        return {"trials": block.trials * ~is_linear(likelihood.terms(block, points))}
+
+    def linear_scores(block: Block) -> Parts:
+        terms = likelihood.terms(block, points)
+        return (np.where(is_linear(terms) & block.free, np.abs(terms.score()), 0.0).sum(axis=1),)
+
+    (cancelling,) = likelihood.rows.total(linear_scores)
     rest = orthonormal_basis(likelihood.rows.updated(curved), lambda block: block.free)[1]
     spans = null_spaces(likelihood, rest.dependencies, rest.aliased & ~likelihood.basis.aliased)
     gradient = likelihood.evaluate(points, np.arange(len(groups)), with_curvature=False).gradient
@@ -55,7 +63,7 @@ def flat_stretches(maximum: Maximum) -> dict[int, Floats]:
         if separation := maximum.separations.get(group):
             span = span @ unmoved_by(separation.span.T @ span)
         slope = gradient[member, :width] @ span
-        slope *= norm(slope) > _NO_GRADIENT * likelihood.rows.totals.trials[member]
+        slope *= norm(slope) > _NO_GRADIENT * cancelling[member]
         # A direction must take no row across its edge, and must not go downhill.
         conditions = np.vstack([-normals[member] @ span, slope])
         conditions = conditions[norm(conditions) > _NO_MOVE]
