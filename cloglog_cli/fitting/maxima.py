@@ -16,6 +16,7 @@ from cloglog_cli.fitting.profile.quantities import (
     nonlinear_falls,
     nonlinear_upper_limits,
 )
+from cloglog_cli.fitting.profile.ratios import Ratios, ratio_upper_limits
 from cloglog_cli.fitting.profile.restricted import restricted_falls
 
 LEAST_DROP = 1e-12  # a quasi fit with less scatter is perfect, and its profile is only rounding
@@ -68,6 +69,20 @@ class Maxima(NamedTuple):
             return linear_falls(maximum, places, working, values[own], drop[own])
 
         return self._for_each_stack(of_share, owners, drop + 0 * (functions.sum(axis=1) + values))
+
+    def ratio_upper_limits(self, owners: Ints, ratios: Ratios, drop: Floats) -> Floats:
+        """The same limits for ratios, whose denominators must stay positive within them."""
+
+        def of_share(maximum: Maximum, places: Ints, own: Ints) -> Floats:
+            working = (
+                np.column_stack(
+                    [in_working_coordinates(maximum, places, part[:, :-1]), part[:, -1]]
+                )
+                for part in ratios.take(own)
+            )
+            return ratio_upper_limits(maximum, places, Ratios(*working), drop[own])
+
+        return self._for_each_stack(of_share, owners, drop + 0 * np.hstack(ratios).sum(axis=1))
 
     def nonlinear_upper_limits(
         self,

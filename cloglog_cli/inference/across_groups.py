@@ -74,12 +74,15 @@ def limits(first: Profiles, second: Profiles, df: Floats, level: float) -> tuple
 def p_values(first: Profiles, second: Profiles, df: Floats) -> Floats:
     count, scales = len(df), _dispersions(first, second)
     ids, sign = np.arange(count), np.sign(first.estimate - second.estimate)
-    ends = []  # of the common value. An infinite estimate is as likely a little way in.
+    ends = []  # of the common value. An estimate at the end of its range is as likely just inside.
     for profiles, towards, scale in ((first, -sign, scales[0]), (second, sign, scales[1])):
-        drop = np.where(np.isinf(profiles.estimate), _LEAST_SHARE * scale, np.nan)
-        near = towards * profiles.upper(ids, towards, drop)
-        ends.append(np.where(np.isinf(profiles.estimate), near, profiles.estimate))
-    tested = np.flatnonzero(np.isfinite(ends[0] + ends[1]))
+        is_at_end = np.isin(profiles.estimate, profiles.estimand.bounds) & (np.abs(sign) == 1)
+        near = towards * profiles.upper(
+            ids, towards, np.where(is_at_end, _LEAST_SHARE * scale, np.nan)
+        )
+        ends.append(np.where(is_at_end, near, profiles.estimate))
+    is_equal = first.estimate == second.estimate
+    tested = np.flatnonzero(np.isfinite(ends[0] + ends[1]) & ~is_equal)
 
     def fall(place: Floats, problems: Ints) -> Floats:
         own = tested[problems]
@@ -87,7 +90,7 @@ def p_values(first: Profiles, second: Profiles, df: Floats) -> Floats:
         falls = (each.take(own).falls(value) for each in (first, second))
         return np.asarray(sum(one / scale[own] for one, scale in zip(falls, scales, strict=True)))
 
-    statistic = np.full(count, np.nan)
+    statistic = np.where(is_equal, 0.0, np.nan)
     if tested.size:
         statistic[tested] = np.sqrt(2 * _least(fall, len(tested)))
     return two_sided_p(statistic, df)

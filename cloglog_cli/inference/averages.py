@@ -117,7 +117,7 @@ class Averaged:
         slope: str | None = None,
     ) -> list[Taylor]:
         width, curved = self._model.width, parameters.curved
-        at_estimate = parameters.basis is not None
+        at_estimate = not parameters.is_search
 
         def sums(piece: Piece) -> tuple[Ints, list[list[Floats]]]:
             designs = self._designs(piece, ids, slope, keep=not at_estimate)
@@ -151,7 +151,8 @@ class Averaged:
 
     def _risk(self, parameters: Parameters, ids: Ints) -> Risk:
         def kernel(predictors: list[Taylor]) -> list[Taylor]:
-            return [each.exp() for each in base_risk(self._model.spec.base_link, predictors[0])]
+            risk = base_risk(self._model.spec.base_link, predictors[0], parameters.is_search)
+            return [each.exp() for each in risk]
 
         p, q = self._means(parameters, ids, kernel, 2)
         return Risk(p.log(), q.log())
@@ -163,7 +164,7 @@ class Averaged:
         return self._risk(parameters, np.arange(len(self.group)))
 
     def risk(self, parameters: Parameters, ids: Ints) -> Risk:
-        if parameters.basis is None:
+        if parameters.is_search:
             return self._risk(parameters, ids)
         return Risk(*(each.take(ids) for each in self._at_estimates))
 

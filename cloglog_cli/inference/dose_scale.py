@@ -1,5 +1,7 @@
 """A dose's term, such as log10(dose), as a monotone function that can be inverted."""
 
+from copy import copy
+
 import numpy as np
 
 from cloglog_cli.core.arrays import Floats, Ints, Mask
@@ -33,16 +35,18 @@ class DoseScale:
         self._line = line and [np.broadcast_to(part, model.groups.size)[group] for part in line]
         if self._line is None:
             self._find_ends()
+        else:
+            self.direction = np.sign(self._line[1])
 
     def take(self, ids: Ints) -> "DoseScale":
-        scale = object.__new__(DoseScale)
-        vars(scale).update(vars(self))
+        scale = copy(self)
         scale._group = self._group[ids]
+        scale.direction = self.direction[ids]
         if self._line is not None:
             scale._line = [part[ids] for part in self._line]
         else:
             scale._data = self._data.take(ids)
-            scale._anchor, scale._sign = self._anchor[ids], self._sign[ids]
+            scale._anchor = self._anchor[ids]
             scale._ends = self._ends[:, ids]
         return scale
 
@@ -63,8 +67,8 @@ class DoseScale:
         self._anchor = (low + high) / 2
         inside = [self._term(low + share * (high - low)) for share in np.linspace(1e-6, 1, 17)]
         rises = np.diff(inside, axis=0)
-        self._sign = np.sign(np.nansum(rises, axis=0))
-        if (rises * self._sign < 0).any():
+        self.direction = np.sign(np.nansum(rises, axis=0))
+        if (rises * self.direction < 0).any():
             raise InputError(
                 f"{self._variable.node} is not monotone over the doses tested, so an effective "
                 "dose is not unique."
@@ -72,7 +76,9 @@ class DoseScale:
         # 1/dose and dose^2 turn round at zero. Then only the tested side of zero counts.
         side = np.where(self._anchor < 0, -1.0, 1.0)
         beyond = [self._term(self._anchor * share) for share in (1e-9, -1e-9, -1e-3, -1.0, -1e3)]
-        turns = (np.diff(beyond, axis=0) * self._sign * side > 0).any(axis=0) & (low * high >= 0)
+        turns = (np.diff(beyond, axis=0) * self.direction * side > 0).any(axis=0) & (
+            low * high >= 0
+        )
         lowest = np.where(turns & (side > 0), 0.0, -np.inf)
         self._ends = np.array([lowest, np.where(turns & (side < 0), -5e-324, np.inf)])
 
@@ -91,7 +97,7 @@ class DoseScale:
             return np.asarray(self._term(_unordered(keys)) * ahead <= terms * ahead)
 
         near = _ordered(self._anchor)
-        far = _ordered(np.where(ahead * self._sign > 0, self._ends[1], self._ends[0]))
+        far = _ordered(np.where(ahead * self.direction > 0, self._ends[1], self._ends[0]))
         far = np.where(ahead == 0, near, far)
         near = np.where(falls_short(far), far, near)
         for _ in range(64):  # bisection on the floats' own order ends on the last digit
@@ -108,6 +114,13 @@ class DoseScale:
             return doses
         slack = _REACHED * (np.abs(terms) + np.abs(self._term(self._anchor)))
         return np.where(np.abs(self._term(doses) - terms) <= slack, doses, np.nan)
+
+    def of(self, values: Floats) -> Floats:
+        """The log of the dose at these values of the term. No dose is below zero."""
+        return np.log(np.maximum(self.dose(values), 0))
+
+    def inverse(self, values: Floats) -> Floats:
+        return self._term(np.exp(values))
 
     def log_dose(self, term: Taylor) -> Taylor:
         if self._line is not None:

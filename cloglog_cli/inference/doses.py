@@ -86,7 +86,7 @@ class _Line:
         def function(parameters: Parameters, ids: Ints) -> Taylor:
             return self.scale.take(ids).log_dose(crossing.function(parameters, ids))
 
-        return replace(crossing, function=function)
+        return replace(crossing, function=function, scale=self.scale)
 
 
 def effective_doses(
@@ -114,7 +114,12 @@ def effective_doses(
     second = _Line(scenarios, scenarios.second, scenarios.versus_group, name, target)
     is_parallel = first.scale.is_logarithmic and _are_alike(first.slope, second.slope)
     refuse_unset([] if is_parallel else unset)  # parallel lines are one distance apart throughout
-    interval = limits.of_difference(first.log_dose(), second.log_dose()).mapped(np.exp)
+    if is_parallel:
+        gap = Ratio(second.at_zero.minus(first.at_zero), first.slope)
+        interval = limits.of(gap.estimand(), tested=True)
+        interval = interval.mapped(lambda term: np.exp(term / first.scale.per_log_dose))
+    else:
+        interval = limits.of_difference(first.log_dose(), second.log_dose()).mapped(np.exp)
     unbounded = (interval.low == 0) & np.isinf(interval.high)
     return Doses(Answer(scenarios, {DOSE_RATIO: interval}), name, shares, unbounded, is_step)
 

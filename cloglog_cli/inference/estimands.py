@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -16,6 +16,29 @@ from cloglog_cli.inference.taylor import Taylor
 Function: TypeAlias = Callable[[Parameters, Ints], Taylor]
 
 
+class Monotone(Protocol):
+    """A function for each of n quantities."""
+
+    @property
+    def direction(self) -> Floats:
+        """1 where it rises, and -1 where it falls."""
+
+    def take(self, ids: Ints) -> "Monotone": ...
+
+    def of(self, values: Floats) -> Floats: ...
+
+    def inverse(self, values: Floats) -> Floats: ...
+
+
+class Edge(NamedTuple):
+    """An edge of the link, at which some rows' predictor makes a quantity infinite."""
+
+    rows: NewRows
+    at: float
+    outwards: float  # 1 for an upper edge, and -1 for a lower one
+    sends_to: float  # the sign of that infinity
+
+
 @dataclass(frozen=True, eq=False)
 class Estimand:
     """n quantities of one kind, on the scale on which their limits are found."""
@@ -26,6 +49,9 @@ class Estimand:
     bounds: tuple[float, float] = (-np.inf, np.inf)
     parts: tuple[NewRows, ...] = ()  # if it is made of ratios: their numerators and denominators
     poles: tuple[NewRows, ...] = ()  # linear functions at whose zeros it is infinite
+    edges: tuple[Edge, ...] = ()
+    ratio: "Ratio | None" = None  # if it is one ratio, or a monotone function of one
+    scale: "Monotone | None" = None  # that function
 
     @classmethod
     def linear(cls, rows: NewRows) -> "Estimand":
@@ -44,6 +70,9 @@ class Estimand:
             function=lambda parameters, ids: self.function(parameters, chosen[ids]),
             parts=tuple(rows.take(chosen) for rows in self.parts),
             poles=tuple(rows.take(chosen) for rows in self.poles),
+            edges=tuple(edge._replace(rows=edge.rows.take(chosen)) for edge in self.edges),
+            ratio=self.ratio and self.ratio.take(chosen),
+            scale=self.scale and self.scale.take(chosen),
         )
 
     def minus(self, other: "Estimand") -> "Estimand":
@@ -58,6 +87,7 @@ class Estimand:
             bounds=(self.bounds[0] - other.bounds[1], self.bounds[1] - other.bounds[0]),
             parts=self.parts + other.parts,
             poles=self.poles + other.poles,
+            edges=(*self.edges, *(edge._replace(sends_to=-edge.sends_to) for edge in other.edges)),
         )
 
 
@@ -82,7 +112,9 @@ class Ratio(NamedTuple):
                 )
             return ratio
 
-        return Estimand(self.numerator.group, function, parts=self, poles=(self.denominator,))
+        return Estimand(
+            self.numerator.group, function, parts=self, poles=(self.denominator,), ratio=self
+        )
 
     def _at_steps(self, parameters: Parameters, denominators: Floats) -> list[float]:
         tops, bottoms = (parameters.moves(rows.design) for rows in self)

@@ -17,6 +17,7 @@ from cloglog_cli.model.fitted import Fitted
 # below the second times the size of the products that were summed.
 _NO_MOVE = 1e-8
 _CANCELLED = 1e-12
+_BESIDE_EDGE = 1e-10  # the solver stops just short of an edge, so that rounding never crosses it
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +33,20 @@ class Parameters:
     basis: Floats | None = None  # (values, parameters, m); the identity if absent
     curved: bool = False  # whether second derivatives are wanted
     undetermined: Mapping[int, Undetermined] = field(default_factory=dict)  # by value
+    edges: tuple[float, ...] = ()  # of the link, if some maximum lies on one
 
     @classmethod
     def estimated(cls, model: Fitted, group: Ints, root: Floats | None = None) -> "Parameters":
         """At each group's estimates, in units of their standard errors."""
         estimates = model.estimates
         basis = estimates.root if root is None else root
-        return cls(estimates.point, group, basis, undetermined=estimates.undetermined)
+        edges = model.spec.base_link.domain if estimates.on_edge.any() else ()
+        return cls(estimates.point, group, basis, undetermined=estimates.undetermined, edges=edges)
+
+    @property
+    def is_search(self) -> bool:
+        """Whether these are trial values along a profile, and not the estimates."""
+        return self.basis is None
 
     def take(self, rows: Ints | Mask | slice) -> "Parameters":
         return replace(self, owner=self.owner[rows])
@@ -86,6 +94,8 @@ class Parameters:
             linear[design.controls] *= np.inf
         if design.offset is not None:
             linear += design.offset
+        for edge in self.edges:
+            linear[np.abs(linear - edge) < _BESIDE_EDGE] = edge
         return rows
 
     def moves(self, design: Design) -> Floats:

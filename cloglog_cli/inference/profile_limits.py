@@ -38,7 +38,7 @@ class ProfileLimits(WaldLimits):
         self._drop = profile_drop(fit.model.estimates, level)
 
     def _profiles(self, estimand: Estimand) -> Profiles:
-        return Profiles(self.model, self._maxima, estimand, with_errors(self.model, estimand)[0])
+        return Profiles(self.model, self._maxima, estimand, *with_errors(self.model, estimand))
 
     def _p_values(self, fall: Floats, group: Ints) -> Floats:
         statistic = np.sqrt(2 * fall / self.model.estimates.dispersion[group])

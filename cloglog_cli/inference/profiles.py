@@ -7,14 +7,17 @@ import numpy as np
 
 from cloglog_cli.core.arrays import Floats, Ints, Mask, first_appearance, spans
 from cloglog_cli.fitting.maxima import Maxima
-from cloglog_cli.inference.estimands import Estimand
+from cloglog_cli.fitting.profile.ratios import Ratios
+from cloglog_cli.inference.estimands import Estimand, Ratio
 from cloglog_cli.inference.estimation import profile_drop
 from cloglog_cli.inference.intervals import is_at_zero
 from cloglog_cli.inference.parameters import Parameters
 from cloglog_cli.inference.risks import NewRows
+from cloglog_cli.model.estimates import CONVERGED
 from cloglog_cli.model.fitted import Fitted
 
 _CELLS_AT_ONCE = 1 << 21  # quantities times parameters squared
+_ON_EDGE = 1e-8
 
 
 def is_estimable(model: Fitted, rows: NewRows) -> Mask:
@@ -44,9 +47,15 @@ class Profiles:
     maxima: Maxima
     estimand: Estimand
     estimate: Floats
+    error: Floats
 
     def take(self, chosen: Ints) -> "Profiles":
-        return replace(self, estimand=self.estimand.take(chosen), estimate=self.estimate[chosen])
+        return replace(
+            self,
+            estimand=self.estimand.take(chosen),
+            estimate=self.estimate[chosen],
+            error=self.error[chosen],
+        )
 
     @cached_property
     def _has_profile(self) -> Mask:
@@ -77,17 +86,44 @@ class Profiles:
         found = self.estimand.function(Parameters(theta, np.arange(len(ids)), curved=curved), ids)
         return found.value, found.gradient, found.hessian
 
-    def _reaches_pole(self, ids: Ints, drop: Floats) -> Mask:
-        """Whether a denominator can change its sign, so that the quantity can be anything."""
+    def _sign_of(self, rows: NewRows, drop: Floats) -> Floats:
+        """The sign that a denominator keeps within the limits; NaN if it can have either."""
+        estimate = rows.predictor(Parameters.estimated(self.model, rows.group)).value
+        sign = np.where(estimate < 0, -1.0, 1.0)
+        keeps = self._linear_upper(rows, -sign, drop) <= 0
+        # A constraint may fix the sign of a slope that is estimated as zero, or not at all.
+        again = np.flatnonzero(~keeps & (np.isnan(estimate) | is_at_zero(self.model, rows)))
+        if again.size:
+            sign[again] *= -1
+            keeps[again] = self._linear_upper(rows.take(again), -sign[again], drop[again]) <= 0
+        return np.where(keeps, sign, np.nan)
+
+    def _ratio_upper(self, ratio: Ratio, ids: Ints, sign: Floats, drop: Floats) -> Floats:
+        """If the denominator can change its sign, the ratio can be anything."""
+        ratio = ratio.take(ids)
+        scale = self.estimand.scale and self.estimand.scale.take(ids)
+        upwards = sign if scale is None else sign * scale.direction
+        positive = self._sign_of(ratio.denominator, drop)
+        top, bottom = (np.column_stack(self._linear(rows)) * positive[:, None] for rows in ratio)
+        parts = Ratios(top * upwards[:, None], bottom)
+        found = self.maxima.ratio_upper_limits(ratio.numerator.group, parts, drop)
+        found = upwards * np.where(np.isnan(positive), np.inf, found)
+        return sign * (found if scale is None else scale.of(found))
+
+    def _reaches_edge(self, ids: Ints, sign: Floats, drop: Floats) -> Mask:
+        """Whether a predictor can get to an edge of the link, where the quantity is infinite."""
         reaches = np.zeros(len(ids), bool)
-        for pole in self.estimand.poles:
-            rows = pole.take(ids)
-            estimate = rows.predictor(Parameters.estimated(self.model, rows.group)).value
-            has_sign = ~np.isnan(estimate) & ~is_at_zero(self.model, rows)
-            towards_zero = -np.sign(estimate)
-            reach = self._linear_upper(rows, towards_zero, np.where(has_sign, drop, np.nan))
-            reaches |= ~has_sign | (reach > 0)
+        for edge in self.estimand.edges:
+            own = np.flatnonzero(sign == edge.sends_to)
+            outwards = np.full(len(own), edge.outwards)
+            reach = self._linear_upper(edge.rows.take(ids[own]), outwards, drop[own])
+            reaches[own] |= reach > edge.outwards * edge.at - _ON_EDGE
         return reaches
+
+    @cached_property
+    def _is_regular(self) -> Mask:
+        """Without a standard error there, a quantity is one that no parameter moves."""
+        return self.model.estimates.status[self.estimand.group] == CONVERGED
 
     def upper(self, ids: Ints, sign: Floats, drop: Floats) -> Floats:
         """The most that sign times each of these quantities can be."""
@@ -100,10 +136,17 @@ class Profiles:
             if estimand.rows is not None:
                 limits[own] = self._linear_upper(estimand.rows.take(ids[own]), sign[own], drop[own])
                 continue
-            is_free = self._reaches_pole(ids[own], drop[own])
-            is_free |= sign[own] * self.estimate[ids[own]] >= bound[own]
+            if estimand.ratio is not None:
+                limits[own] = self._ratio_upper(estimand.ratio, ids[own], sign[own], drop[own])
+                continue
+            is_free = sign[own] * self.estimate[ids[own]] >= bound[own]
+            for pole in estimand.poles:
+                is_free |= np.isnan(self._sign_of(pole.take(ids[own]), drop[own]))
+            is_free |= self._reaches_edge(ids[own], sign[own], drop[own])
             limits[own[is_free]] = bound[own[is_free]]
-            own = own[~is_free]
+            is_fixed = ~is_free & (self.error[ids[own]] == 0) & self._is_regular[ids[own]]
+            limits[own[is_fixed]] = (sign * self.estimate[ids])[own[is_fixed]]
+            own = own[~is_free & ~is_fixed]
             limits[own] = self.maxima.nonlinear_upper_limits(
                 estimand.group[ids[own]],
                 self._quantities,
@@ -128,7 +171,12 @@ class Profiles:
         group = estimand.group[ids]
         values = np.broadcast_to(value, estimand.size)[ids]
         drop = profile_drop(self.model.estimates, 0.95)[group]
-        if estimand.rows is None:
+        if estimand.ratio is not None:
+            values = values if estimand.scale is None else estimand.scale.take(ids).inverse(values)
+            top, bottom = (np.column_stack(self._linear(rows)) for rows in estimand.ratio.take(ids))
+            held = top - values[:, None] * bottom
+            falls[ids] = self.maxima.falls(group, held[:, :-1], -held[:, -1], drop)
+        elif estimand.rows is None:
             falls[ids] = self.maxima.nonlinear_falls(group, self._quantities, ids, values, drop)
         else:
             functions, offset = self._linear(estimand.rows.take(ids))

@@ -138,7 +138,8 @@ class Questions:
         is_own = measure.name in (model.spec.base_link.measure, table.own_measure(model).name)
         is_own |= measure is table.MEAN_RATIO and bool(model.spec.base_link.ratio_sign)
         is_own |= measure is table.MEAN_DIFFERENCE and not model.spec.base_link.ratio_sign
-        return measure.of_risk is None or (is_own and self._population is None)
+        is_collapsible = not model.spec.base_link.ratio_sign  # an average of shifts is a shift
+        return measure.of_risk is None or (is_own and (self._population is None or is_collapsible))
 
     def comparisons(self, scenarios: Scenarios, measures: Sequence[Measure]) -> Answer:
         self._require(_unset_in_change(scenarios, scenarios.versus))

@@ -49,9 +49,9 @@ def _carried(tails: Tails, eta: Taylor) -> Risk:
     )
 
 
-def base_risk(link: Link, eta: Taylor) -> Risk:
-    """Before any adjustment."""
-    return _carried(link.tails(within_link(link, eta.value)), eta)
+def base_risk(link: Link, eta: Taylor, is_search: bool = False) -> Risk:
+    """Before any adjustment. A search may go on past an edge, as far as the function is defined."""
+    return _carried(link.tails(eta.value if is_search else within_link(link, eta.value)), eta)
 
 
 def observed_risk(model: Fitted, known: Curve, parameters: Parameters, eta: Taylor) -> Risk:

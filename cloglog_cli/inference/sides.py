@@ -8,7 +8,7 @@ import numpy as np
 from cloglog_cli.core.arrays import Ints
 from cloglog_cli.data.dataset import Dataset
 from cloglog_cli.formula.assembly import assemble, evaluate_variables
-from cloglog_cli.inference.estimands import Estimand
+from cloglog_cli.inference.estimands import Edge, Estimand
 from cloglog_cli.inference.parameters import Parameters
 from cloglog_cli.inference.risks import NewRows, Risk, base_risk, density, new_rows
 from cloglog_cli.inference.taylor import Taylor
@@ -33,7 +33,8 @@ class Side(Protocol):
 def of_risk(
     side: Side, function: Callable[[Risk], Taylor], bounds: tuple[float, float] = (-np.inf, np.inf)
 ) -> Estimand:
-    return Estimand(side.group, lambda *where: function(side.risk(*where)), bounds=bounds)
+    edges = side.edges(function) if isinstance(side, AtScenarios) else ()
+    return Estimand(side.group, lambda *at: function(side.risk(*at)), bounds=bounds, edges=edges)
 
 
 def rate_rows(
@@ -75,7 +76,18 @@ class AtScenarios:
         return Estimand.linear(self.rows)
 
     def risk(self, parameters: Parameters, ids: Ints) -> Risk:
-        return base_risk(self._model.spec.base_link, self.rows.take(ids).predictor(parameters))
+        eta = self.rows.take(ids).predictor(parameters)
+        return base_risk(self._model.spec.base_link, eta, parameters.is_search)
+
+    def edges(self, function: Callable[[Risk], Taylor]) -> tuple[Edge, ...]:
+        """Those of the link at which this function of the risk is infinite."""
+        link = self._model.spec.base_link
+        values = function(base_risk(link, Taylor(np.array(link.domain), np.zeros((2, 0))))).value
+        return tuple(
+            Edge(self.rows, at, outwards, np.sign(value))
+            for at, outwards, value in zip(link.domain, (-1.0, 1.0), values, strict=True)
+            if np.isfinite(at) and np.isinf(value)
+        )
 
     def slope(self, name: str) -> Estimand:
         link = self._model.spec.base_link

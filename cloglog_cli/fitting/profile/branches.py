@@ -124,7 +124,7 @@ class Branches:
         for _ in range(_MOST_BRANCHES):
             if not doubtful.size:
                 break
-            found, points = self._beyond(targets.take(doubtful), limits[doubtful])
+            found, points = self.beyond(targets.take(doubtful), limits[doubtful])
             if not found.any():
                 break
             doubtful = doubtful[found]
@@ -148,7 +148,7 @@ class Branches:
                 break
             some = targets.take(doubtful)
             known = np.where(np.isnan(falls[doubtful]), _UNKNOWN_DROPS * some.drop, falls[doubtful])
-            found, points = self._beyond(some._replace(drop=known), some.bound)
+            found, points = self.beyond(some._replace(drop=known), some.bound)
             doubtful = doubtful[found]
             if doubtful.size:
                 some = targets.take(doubtful)
@@ -224,7 +224,7 @@ class Branches:
         hopeful = np.take_along_axis(value, best, 1) > targets.below_top(_FRESH_DROPS)[:, None]
         return np.take_along_axis(fresh, best[..., None], 1), hopeful
 
-    def _beyond(self, targets: Targets, limits: Floats) -> tuple[Mask, Floats]:
+    def beyond(self, targets: Targets, limits: Floats) -> tuple[Mask, Floats]:
         """Whether some point at or past each limit is above the threshold, and the furthest one."""
         above = self._known_value[targets.owners] > targets.below_top(_CLEARLY_ABOVE)[:, None]
         problems, candidates = np.nonzero(above)

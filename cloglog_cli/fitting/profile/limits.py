@@ -23,8 +23,9 @@ from cloglog_cli.fitting.profile.methods import (
     Method,
     newton_method,
 )
+from cloglog_cli.fitting.profile.origins import back_from_infinity
 from cloglog_cli.fitting.profile.path import follow_profiles
-from cloglog_cli.fitting.profile.statistic import falls_at_bounds
+from cloglog_cli.fitting.profile.statistic import falls_at_bounds, follow_with_restarts
 from cloglog_cli.fitting.solver.objective import Evaluation
 
 _CURVATURE_CELLS = 1 << 21  # of the curvatures held at once
@@ -35,8 +36,6 @@ _STARTS_PER_TARGET = 16  # in the search for other branches, at most
 _COSTLY = 300_000  # rows times parameters, beyond which curvatures are worth avoiding
 _FIXED_AT_ONCE = 64  # paths that share each pass over the rows
 _BOUNDED_SCALE = 0.3  # the longest first step of a function that has a range of about 1
-_HALVINGS = (32, 16, 8, 4, 2, 1, 0.5)  # a bisection on the logarithm of a distance
-_ORIGIN_DROPS = 0.25
 _CLEARLY_ABOVE = 1e-5  # of the drop; a path cannot resolve less
 
 _Follow = Callable[[Method, Targets, Floats, Evaluation, bool], Floats]
@@ -163,45 +162,42 @@ def _falls_from_one_maximum(
 
 def _profilers(
     maximum: Maximum, owners: Ints, drop: Floats, finite: Mask
-) -> Iterator[tuple[Mask, "_Profiler"]]:
+) -> Iterator[tuple[Mask, "Profiler"]]:
     separated = np.isin(owners, list(maximum.separations))
     # Between plateaus a step can relax into a curve again, so its rows must stay free to move.
     in_limit = ~separated | finite & (not maximum.likelihood.response.has_plateaus)
     for chosen, from_maximum in ((in_limit, True), (~in_limit, False)):
         if chosen.any():
-            yield chosen, _Profiler(maximum, owners[chosen], drop[chosen], from_maximum)
+            yield chosen, Profiler(maximum, owners[chosen], drop[chosen], from_maximum)
 
 
-def back_from_infinity(maximum: Maximum, groups: Ints, drop: Floats) -> Floats:
-    """Points on the way to each group's supremum, where the likelihood has just begun to fall."""
-    assert maximum.limit.separating is not None
-    points = maximum.points[groups]
-    diverging = times(maximum.limit.separating[groups], points)
-    lowest = maximum.value[groups] - _ORIGIN_DROPS * drop
-    share = np.ones((len(groups), 1))
-    for halvings in _HALVINGS:
-        trial = share / 2**halvings
-        nearer = points - (1 - trial) * diverging
-        at = maximum.likelihood.evaluate(nearer, groups, with_curvature=False)
-        share = np.where((at.value > lowest)[:, None], trial, share)
-    return points - (1 - share) * diverging
-
-
-class _Profiler:
+class Profiler:
     """Paths from one origin in each group: its maximum, with any separated rows at infinity, or
     else a finite point on the way there."""
 
-    def __init__(self, maximum: Maximum, owners: Ints, drop: Floats, from_maximum: bool) -> None:
-        groups, first, self._places = np.unique(owners, return_index=True, return_inverse=True)
+    def __init__(
+        self,
+        maximum: Maximum,
+        owners: Ints,
+        drop: Floats,
+        from_maximum: bool,
+        origins: Floats | None = None,
+    ) -> None:
+        """`origins` gives each problem one of its own instead."""
+        groups, self._places = np.unique(owners, return_inverse=True)
+        if origins is not None:
+            groups, self._places = owners, np.arange(len(owners))
         likelihood = maximum.limit if from_maximum else maximum.likelihood
         self._maximum = maximum
         self._likelihood = likelihood
         self._owners = owners
         self._drop = drop
         self._groups = groups
-        self._origins = maximum.points[groups]
-        if not from_maximum:
-            self._origins = back_from_infinity(maximum, groups, drop[first])
+        self._origins = maximum.points[groups] if origins is None else origins
+        if not from_maximum and origins is None:
+            least_drop = np.full(len(groups), np.inf)
+            np.minimum.at(least_drop, self._places, drop)
+            self._origins = back_from_infinity(maximum, groups, least_drop)
         self._concave = from_maximum and likelihood.response.concave and likelihood.penalty.concave
         is_large = likelihood.groups == 1 and likelihood.rows.length * likelihood.size > _COSTLY
         on_constraint = maximum.on_edge[0] or maximum.zero_slope[0] or maximum.at_bound.any()
@@ -216,6 +212,12 @@ class _Profiler:
     def limits(self, functions: Functions, bound: Floats) -> Floats:
         targets = self._targets(functions, bound)
         limits = self._search(follow_profiles, targets)
+        self._try_other_branches(Branches.outermost, limits, targets)
+        return limits
+
+    def limits_with_restarts(self, functions: Functions, bound: Floats) -> Floats:
+        targets = self._targets(functions, bound)
+        limits = self._search(follow_with_restarts, targets)
         self._try_other_branches(Branches.outermost, limits, targets)
         return limits
 
@@ -237,6 +239,8 @@ class _Profiler:
             method = FixedCurvature(objective, self._root[0] @ self._root[0].T)
             at = self._at._replace(curvature=np.empty((1, 0, 0)))
             self._fill(limits, targets, method, at, _FIXED_AT_ONCE, concave=True)
+        # Along the curved valley of a non-linear function, a rough round can stop far short.
+        concave = self._concave and isinstance(targets.functions, LinearFunctions)
         if arrowhead is not None:
             at = arrowhead.evaluate(self._origins, self._groups)
             sparse = LargeFactor(arrowhead, gives_up=objective.constrained)
@@ -246,9 +250,9 @@ class _Profiler:
                 sparse,
                 at,
                 max(_ARROWHEAD_CELLS // at.curvature.size, 2),
-                self._concave,
+                concave,
             )
-        self._fill(limits, targets, FullNewton(objective), self._at, together, self._concave)
+        self._fill(limits, targets, FullNewton(objective), self._at, together, concave)
         return limits
 
     def _targets(self, functions: Functions, bound: Floats) -> Targets:

@@ -1,52 +1,57 @@
 """Limits for non-linear quantities, and falls for any, from the maxima of one stack."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from cloglog_cli.core.arrays import Floats, Ints, Mask, dot, norm, times
+from cloglog_cli.core.arrays import Floats, Ints, dot, norm, times
 from cloglog_cli.fitting.maximum import Maximum
 from cloglog_cli.fitting.profile.functions import LinearFunctions
-from cloglog_cli.fitting.profile.limits import back_from_infinity, profile_falls, profile_limits
+from cloglog_cli.fitting.profile.limits import Profiler, profile_falls, profile_limits
 from cloglog_cli.fitting.profile.nonlinear import NonlinearFunctions
+from cloglog_cli.fitting.profile.origins import inner_origins
 
 _UNMOVED = 1e-9  # of a unit gradient, along the directions of separation
 
 
-def _at_origins(
+def _profilers(
     maximum: Maximum, owners: Ints, functions: NonlinearFunctions, drop: Floats
-) -> tuple[Floats, Floats, Mask]:
-    """Each function's value and the length of its gradient near the maximum, and whether it
-    stays as it is along the directions of separation."""
-    points = maximum.points[owners]
-    separated = np.flatnonzero(np.isin(owners, list(maximum.separations)))
-    if separated.size:
-        groups, first, places = np.unique(owners[separated], return_index=True, return_inverse=True)
-        points[separated] = back_from_infinity(maximum, groups, drop[separated[first]])[places]
+) -> Iterator[tuple[Ints, Floats, Floats, Profiler | None]]:
+    """Problems that can share a way of searching, with their functions' values and the lengths of
+    their gradients at their origins. Without a profiler, they can start from the maximum."""
+    points = inner_origins(maximum, owners, drop)
     gradient = functions.gradient(points)
+    value = functions.value(points)
     lengths = norm(gradient)
-    finite = np.ones(len(owners), bool)
+    is_regular = ~maximum.on_edge[owners]
     if maximum.limit.separating is not None:
-        along = times(maximum.limit.separating[owners[separated]], gradient[separated])
-        finite[separated] = norm(along) < _UNMOVED * lengths[separated]
-    return functions.value(points), lengths, finite
+        along = times(maximum.limit.separating[owners], gradient)
+        is_regular &= norm(along) <= _UNMOVED * lengths
+    is_smooth = (lengths > 0) & np.isfinite(value)
+    for regular in (True, False):
+        own = np.flatnonzero(is_smooth & (is_regular == regular))
+        if own.size:
+            profiler = (
+                None if regular else Profiler(maximum, owners[own], drop[own], False, points[own])
+            )
+            yield own, value[own], lengths[own], profiler
 
 
 def nonlinear_upper_limits(
     maximum: Maximum, owners: Ints, functions: NonlinearFunctions, drop: Floats, bound: Floats
 ) -> Floats:
-    """A function that no parameter moves is its own limit."""
-    value, lengths, finite = _at_origins(maximum, owners, functions, drop)
-    limits = np.where(lengths == 0, value, np.nan)
-    sought = np.flatnonzero((lengths > 0) & np.isfinite(value))
-    lengths = lengths[sought]
-    limits[sought] = lengths * profile_limits(
-        maximum,
-        owners[sought],
-        functions.take(sought).scaled(1 / lengths),
-        drop=drop[sought],
-        bound=bound[sought] / lengths,
-        finite=finite[sought],
-    )
-    return np.minimum(limits, bound)
+    limits = np.full(len(owners), np.nan)
+    for own, _, lengths, profiler in _profilers(maximum, owners, functions, drop):
+        unit, most = functions.take(own).scaled(1 / lengths), bound[own] / lengths
+        if profiler is None:
+            finite = np.ones(len(own), bool)
+            found = profile_limits(
+                maximum, owners[own], unit, drop=drop[own], bound=most, finite=finite
+            )
+        else:
+            found = profiler.limits_with_restarts(unit, most)
+        limits[own] = np.minimum(found * lengths, bound[own])
+    return limits
 
 
 def nonlinear_falls(
@@ -54,18 +59,17 @@ def nonlinear_falls(
 ) -> Floats:
     """How far the objective must fall for each function to have its value. `drop` is that of a
     limit, and only sets the scale of the search."""
-    here, lengths, finite = _at_origins(maximum, owners, functions, drop)
     falls = np.full(len(owners), np.nan)
-    sought = np.flatnonzero((lengths > 0) & np.isfinite(here))
-    upwards = np.where(values < here, -1.0, 1.0)[sought] / lengths[sought]
-    falls[sought] = profile_falls(
-        maximum,
-        owners[sought],
-        functions.take(sought).scaled(upwards),
-        drop=drop[sought],
-        values=values[sought] * upwards,
-        finite=finite[sought],
-    )
+    for own, here, lengths, profiler in _profilers(maximum, owners, functions, drop):
+        upwards = np.where(values[own] < here, -1.0, 1.0) / lengths
+        unit, goals = functions.take(own).scaled(upwards), values[own] * upwards
+        if profiler is None:
+            finite = np.ones(len(own), bool)
+            falls[own] = profile_falls(
+                maximum, owners[own], unit, drop=drop[own], values=goals, finite=finite
+            )
+        else:
+            falls[own] = profiler.falls(unit, goals)
     return falls
 
 

@@ -10,6 +10,7 @@ from cloglog_cli.core.arrays import Floats
 from cloglog_cli.fitting.profile.augmented import Augmented
 from cloglog_cli.fitting.profile.functions import Targets
 from cloglog_cli.fitting.profile.methods import Method
+from cloglog_cli.fitting.profile.path import follow_profiles
 from cloglog_cli.fitting.solver.newton import maximise
 from cloglog_cli.fitting.solver.objective import Evaluation
 
@@ -21,6 +22,8 @@ _GREATER = 10.0
 _FIRST_STRIDE = 2.0  # in scales, where a long step could land on another branch
 _EXPANSION = 3.0
 _ACCURACY = 1e-7  # of the fall, as a share of it or of the drop
+_MOST_RESTARTS = 8
+_CLEARLY_INSIDE = 1 - 1e-6  # drops
 
 
 def falls_at_bounds(
@@ -99,3 +102,31 @@ def falls_at_bounds(
         going_on = np.isnan(falls[live]) & np.isfinite(value)
         live = live[going_on & (is_settled | (not method.gives_up))]
     return falls
+
+
+def follow_with_restarts(
+    method: Method, targets: Targets, points: Floats, at: Evaluation, concave: bool
+) -> Floats:
+    """Limits of functions that level off as a probability goes to 0 or 1.
+
+    Early in a path, a separated row may be best left at its limit. It then has no gradient, and
+    stays there even once it should come back. So each limit is approached again from the origin,
+    in one step, and the path goes on if that finds a better point.
+    """
+    everyone = np.arange(len(points))
+    limits = follow_profiles(method, targets, points.copy(), at.take(everyone), concave)
+    doubtful = np.flatnonzero(limits < targets.bound)
+    for _ in range(_MOST_RESTARTS):
+        some, fresh, there = targets.take(doubtful), points[doubtful], at.take(doubtful)
+        falls = falls_at_bounds(method, some._replace(bound=limits[doubtful]), fresh, there, True)
+        better = np.flatnonzero(falls < _CLEARLY_INSIDE * some.drop)
+        doubtful = doubtful[better]
+        if not doubtful.size:
+            break
+        some = some.take(better)
+        some = some._replace(scale=some.scale * (1 - np.sqrt(falls[better] / some.drop)))
+        further = follow_profiles(method, some, fresh[better], there.take(better), concave)
+        has_moved = further > limits[doubtful]
+        limits[doubtful] = np.fmax(limits[doubtful], further)
+        doubtful = doubtful[has_moved & (further < some.bound)]
+    return limits
