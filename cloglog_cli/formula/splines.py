@@ -36,7 +36,7 @@ def fault(settings: Settings) -> str | None:
     return None
 
 
-def _quantiles(x: Floats, frequency: Floats | None, shares: Floats) -> Floats:
+def quantiles(x: Floats, frequency: Floats | None, shares: Floats) -> Floats:
     """R's default kind, of the values repeated by their frequencies."""
     if frequency is None:
         return np.asarray(np.quantile(x, shares))
@@ -72,7 +72,7 @@ def learn_knots(sample: Sample, settings: Settings) -> Floats:
                 x = x[inside]
                 frequency = None if frequency is None else frequency[inside]
             shares = np.arange(1, count + 1) / (count + 1)
-            interior = _inside_boundary(_quantiles(x, frequency, shares), low, high)
+            interior = _inside_boundary(quantiles(x, frequency, shares), low, high)
         learned[group] = [low, *interior, high]
     return learned
 

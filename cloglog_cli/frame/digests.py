@@ -60,19 +60,25 @@ def _text(total: object) -> str:
     return f"{int(np.asarray(total, np.uint64)):016x}"
 
 
+def _counted(hashes: Array, frame: ModelFrame, rows: slice = slice(None)) -> Array:
+    """The sum, with each row as often as its frequency says."""
+    frequency = frame.frequency
+    counted = hashes if frequency is None else hashes * frequency[rows].astype(np.uint64)
+    return np.asarray(counted.sum())
+
+
 def _marginal(frame: ModelFrame, uses: Mapping[str, Use]) -> dict[str, str]:
     """Of each column by itself. These are all that a file of format 1 can be checked by."""
     digests = {}
     for name, use in uses.items():
         if Use.NUMBER in use:
-            total = frame.data.numbers(name).view(np.uint64).sum()
+            total = _counted(frame.data.numbers(name).view(np.uint64), frame)
             digests[f"numbers {folded(name)}"] = _text(total)
         elif Use.LABEL in use:
             column = frame.data.labels(name)
             checks = np.array([zlib.crc32(label.encode()) for label in column.labels], np.int64)
-            digests[f"labels {folded(name)}"] = _text(
-                (checks * column.counts()).view(np.uint64).sum()
-            )
+            total = _counted(np.append(checks, 0).view(np.uint64)[column.codes], frame)
+            digests[f"labels {folded(name)}"] = _text(total)
     return digests
 
 
@@ -84,17 +90,19 @@ def digests_of(frame: ModelFrame, uses: Mapping[str, Use], by: tuple[str, ...]) 
         return data.numbers(name) if is_numeric else _as_numbers(data.labels(name))
 
     shared = {"events": frame.response.events, "trials": frame.response.trials}
+    if frame.frequency is not None:
+        shared = {name: column / frame.frequency for name, column in shared.items()}
     shared |= {f"by {folded(name)}": values(name, Use.LABEL) for name in by}
     columns = {folded(name): values(name, use) for name, use in uses.items()}
 
     def of_rows(rows: slice) -> Array:
         base = sum((_hashes(column[rows], name) for name, column in shared.items()), np.uint64(0))
         run = base
-        totals = [_mixed(np.asarray(base)).sum()]
+        totals = [_counted(_mixed(np.asarray(base)), frame, rows)]
         for name, column in columns.items():
             own = _hashes(column[rows], name)
             run = run + own
-            totals += [_mixed(base + own).sum(), _mixed(run).sum()]
+            totals += [_counted(_mixed(each), frame, rows) for each in (base + own, run)]
         return np.array(totals)
 
     keys = [ROWS]

@@ -66,6 +66,8 @@ def _refuse_identifier(frame: ModelFrame, node: Node, levels: Levels, column: La
     count = np.count_nonzero(levels.table >= 0) - np.count_nonzero(levels.lacks_reference)
     if len(levels.labels) <= _FEW_ROWS or count > frame.data.size:
         return
+    if frame.frequency is not None and frame.frequency.max() > 1:
+        return
     if count < frame.data.size:  # under --duration, a subject's rows share its line
         starts = np.diff(frame.data.lines, prepend=-1) != 0
         is_constant = starts.all() or not np.diff(column.codes)[~starts[1:]].any()

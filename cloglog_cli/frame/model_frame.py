@@ -33,13 +33,14 @@ from cloglog_cli.frame.response_learning import (
     learn_response,
     with_missing_as_non_events,
 )
-from cloglog_cli.frame.spec import Spec
+from cloglog_cli.frame.spec import PERIOD, Spec
+from cloglog_cli.frame.weighting import has_fractional_weights, refuse_lone_units
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ModelFrame:
     data: Dataset
-    response: Response
+    response: Response  # of all the copies of each row
     response_schema: ResponseSchema
     terms: list[Terms]  # one for each formula
     factors: set[Node]
@@ -49,7 +50,18 @@ class ModelFrame:
     groups: Groups
     group: Ints  # (rows,)
     dropped: Ints  # (groups,) rows that were incomplete
+    stratum_size: Floats | None  # (rows,) in a survey, the units that were sampled in its stratum
+    has_fractional_weights: bool  # on rows that are 0 or 1
     notes: list[Note]
+
+    @property
+    def frequency(self) -> Floats | None:
+        name = self.response_schema.frequency
+        return None if name is None else self.data.numbers(name)
+
+    def starts_subject(self) -> Mask:
+        """Under --duration, each subject's first period; otherwise every row."""
+        return self.data.numbers(PERIOD) == 1 if self.has_periods else np.ones(self.data.size, bool)
 
 
 def read_frame(
@@ -58,8 +70,15 @@ def read_frame(
     """`specs` differ only in their links and adjustments."""
     spec = specs[0]
     notes: list[Note] = []
-    data, response_node, terms, unnamed = read_columns(source, formulas, specs, reading, notes)
+    columns = read_columns(source, formulas, specs, reading, notes)
+    data, response_node, terms, unnamed, stratum_size = columns
     response_schema, response = learn_response(response_node, data, spec, notes)
+
+    def frequency() -> Floats | None:
+        return data.numbers(spec.frequency) if spec.frequency else None
+
+    if (copies := frequency()) is not None:
+        response = response.times(copies)
     variables = list(dict.fromkeys(variable for each in terms for variable in each.variables()))
     factors = {variable for variable in variables if is_factor(variable, data)}
     own_uses = {node: _uses(node, node in factors) for node in variables}
@@ -68,20 +87,28 @@ def read_frame(
     _convert_numbers(data, uses, variables, notes)
     groups, group = find_groups(data, spec.by)
     # As in R, functions such as scale() also learn from rows that are then dropped.
-    learned = learn(variables, data, group, groups.size, None)
+    learned = learn(variables, data, group, groups.size, frequency())
 
     blank = blank_inputs(Rows(data, np.maximum(group, 0), learned), own_uses, of_options)
-    unusable = _unusable(data, blank, response, response_schema, notes)
-    dropped = np.bincount(group[unusable & (group >= 0)], minlength=groups.size)
+    # A row whose frequency is itself missing counts as one dropped row.
+    copies = np.broadcast_to(1, data.size) if copies is None else np.nan_to_num(copies, nan=1)
+    unusable = _unusable(data, blank, response, response_schema, copies, notes)
+    lost = unusable & (group >= 0)
+    dropped = np.bincount(group[lost], copies[lost], groups.size).astype(np.intp)
     if unusable.any():
         kept = np.flatnonzero(~unusable)
         data.keep(kept)
         response = response.take(kept)
         group = group[kept]
+        stratum_size = None if stratum_size is None else stratum_size[kept]
+    if stratum_size is not None:
+        refuse_lone_units(data, stratum_size, spec)
+    is_fractional = has_fractional_weights(response_schema, data)
     if spec.duration:
         response, subject = to_periods(data, response, spec.duration, set(uses))
         group = group[subject]
-        learned = learn(variables, data, group, groups.size, None)
+        stratum_size = None if stratum_size is None else stratum_size[subject]
+        learned = learn(variables, data, group, groups.size, frequency())
     return ModelFrame(
         data=data,
         response=response,
@@ -94,6 +121,8 @@ def read_frame(
         groups=groups,
         group=group,
         dropped=dropped,
+        stratum_size=stratum_size,
+        has_fractional_weights=is_fractional,
         notes=notes,
     )
 
@@ -143,6 +172,7 @@ def _unusable(
     blank: dict[str, Mask],
     response: Response,
     schema: ResponseSchema,
+    copies: Floats,
     notes: list[Note],
 ) -> Mask:
     no_response = np.isnan(response.events)
@@ -151,7 +181,7 @@ def _unusable(
     if unusable.any():
         columns = [f"'{name}'" for name in blank] + ["the response"] * bool(no_response.any())
         reasons.append(
-            f"Dropped {counted(int(unusable.sum()), 'row')} with a missing value in "
+            f"Dropped {counted(int(copies[unusable].sum()), 'row')} with a missing value in "
             f"{listing(columns).replace(' and ', ' or ')} (first at "
             f"{data.place(int(unusable.argmax()))})."
         )
@@ -164,7 +194,7 @@ def _unusable(
             break
     if (empty := (response.trials == 0) & ~unusable).any():
         reasons.append(
-            f"Dropped {counted(int(empty.sum()), 'row')} with no trials or no weight "
+            f"Dropped {counted(int(copies[empty].sum()), 'row')} with no trials or no weight "
             f"(first at {data.place(int(empty.argmax()))})."
         )
     if (unusable := unusable | empty).all():

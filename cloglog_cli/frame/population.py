@@ -49,9 +49,7 @@ def read_population(
         raise InputError(f"The risk depends on the period. Add --at {PERIOD}=NUMBER.")
     sizes = []
     if response is not None:
-        sizes = response.subjects(
-            set(response.uses()) - set(absent(response.uses(), source.header))
-        )
+        sizes = [size for size in response.subjects() if not absent(size.columns(), source.header)]
     wanted = merged([keys, uses, *map(uses_of, sizes)])
     rows = read_whole(source, list(wanted), used_as(Use.LABEL, wanted))
 
@@ -89,11 +87,8 @@ def read_population(
 
 def fitted_population(frame: ModelFrame) -> Population:
     """The fit's own rows. Under --duration, each subject's first period stands for it."""
-    schema = frame.response_schema
-    kept = np.arange(frame.data.size)
-    if frame.has_periods:
-        kept = np.flatnonzero(frame.data.numbers(PERIOD) == 1)
-    notes = _weighting_notes(schema.subjects(schema.uses()))
+    kept = np.flatnonzero(frame.starts_subject())
+    notes = _weighting_notes(frame.response_schema.subjects())
     data = frame.data.with_columns({})
     return _population(data, kept, frame.response.trials, frame.group, frame.groups.size, notes)
 

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cloglog_cli.core.arrays import Floats
 from cloglog_cli.core.errors import InputError
 from cloglog_cli.core.notes import Note
 from cloglog_cli.data.dataset import Column, Dataset
+from cloglog_cli.data.joining import joined
 from cloglog_cli.data.labels import Labels
 from cloglog_cli.data.layout import folded
 from cloglog_cli.data.reader import Data, read_whole
@@ -18,8 +20,9 @@ from cloglog_cli.formula.syntax import CONSTANTS, Node, parse_formula, with_cons
 from cloglog_cli.formula.terms import Terms, expand
 from cloglog_cli.frame.response import response_uses
 from cloglog_cli.frame.response_learning import check_response
-from cloglog_cli.frame.row_filter import label_tests, open_rows, refuse_absent_labels
+from cloglog_cli.frame.row_filter import Unfiltered, label_tests, open_rows, refuse_absent_labels
 from cloglog_cli.frame.spec import PERIOD, Spec
+from cloglog_cli.frame.weighting import stratum_sizes, without_absent_rows
 
 _DOT = "."
 
@@ -29,6 +32,7 @@ class FormulaColumns(NamedTuple):
     response: Node
     terms: list[Terms]  # one for each formula
     unnamed: set[str]  # the columns that only '.' brought in
+    stratum_size: Floats | None  # (rows,) in a survey, the units that its stratum has in the file
 
 
 def _parsed(formulas: Sequence[str]) -> tuple[Node, list[Node]]:
@@ -80,7 +84,9 @@ def read_columns(
     generated = [_DOT, PERIOD] if spec.duration else [_DOT]
     typed = [name for node in (response, *sides) for name in node.columns()]
     wanted = [name for name in typed if name not in generated and name not in CONSTANTS]
-    source = open_rows(data, [*wanted, *of_options], reading, spec.where, notes)
+    design = filter(None, (spec.strata, spec.cluster, spec.sampling_weights, spec.frequency))
+    survey = Unfiltered(list(design)) if spec.is_survey else None
+    source = open_rows(data, [*wanted, *of_options], reading, spec.where, notes, unfiltered=survey)
 
     response, *sides = (with_constants(node, source.header) for node in (response, *sides))
     reserved = [*response.columns(), *of_options]
@@ -98,8 +104,17 @@ def read_columns(
     dataset = read_whole(source, names, set(used_as(Use.LABEL, uses)).intersection(names))
     if not isinstance(data, str | os.PathLike):
         dataset.columns = {name: _copied(column) for name, column in dataset.columns.items()}
+    sizes = None
+    if survey is not None and spec.where:
+        sizes = stratum_sizes(joined(iter(survey.batches)), spec)[np.concatenate(survey.kept)]
+    elif survey is not None:
+        sizes = stratum_sizes(dataset, spec)
+    dataset, present = without_absent_rows(dataset, spec.frequency)
     if spec.duration:
         dataset.columns.setdefault(PERIOD, np.broadcast_to(1.0, dataset.size))
     for test in label_tests([response, *variables]):
         refuse_absent_labels(test, dataset.as_typed(test.column).labels)
-    return FormulaColumns(dataset, response, terms, set(dot).difference(named))
+    unnamed = set(dot).difference(named)
+    return FormulaColumns(
+        dataset, response, terms, unnamed, None if sizes is None else sizes[present]
+    )

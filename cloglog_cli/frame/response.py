@@ -4,7 +4,6 @@ How a response is read is decided once, from the fitted rows, and kept as a `Res
 Any later row is then read alone, whatever rows come with it.
 """
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
@@ -36,6 +35,9 @@ class Response(NamedTuple):
 
     def take(self, rows: Ints) -> "Response":
         return Response(*(_taken(part, rows) for part in self))
+
+    def times(self, weights: Floats) -> "Response":
+        return Response(*(part * weights for part in self))
 
 
 def _taken(values: Floats, rows: Ints) -> Floats:
@@ -77,19 +79,22 @@ class ResponseSchema:
     counts: bool  # a Poisson response, as opposed to a binomial one
     event: str | None = None  # the event's label, where the column holds words
     weights: str | None = None  # absent too if they only repeated the trials
+    sampling_weights: str | None = None
+    frequency: str | None = None  # `read` gives one copy of each row, and so does not use it
 
     def uses(self) -> dict[str, Use]:
-        weights = dict.fromkeys(filter(None, [self.weights]), Use.NUMBER)
+        weights = dict.fromkeys(filter(None, [self.weights, self.sampling_weights]), Use.NUMBER)
         return merged([response_uses(self.node, self.form is Form.LABEL), weights])
 
-    def subjects(self, columns: Collection[str]) -> list[Node]:
-        """Expressions, of these columns, whose product is how many subjects a row stands for."""
-        sizes = [Node("name", self.weights)] if self.weights else []
+    def subjects(self) -> list[Node]:
+        """Expressions whose product is how many subjects a row stands for."""
+        names = (self.weights, self.sampling_weights, self.frequency)
+        sizes = [Node("name", name) for name in names if name]
         if self.form is Form.AGAINST:
             sizes.append(Node("chain", "", self.node.args, ("+",)))
         elif self.form in (Form.OUT_OF, Form.RATE):
             sizes.append(two_parts(self.node)[1])
-        return [size for size in sizes if size.columns() and set(size.columns()) <= set(columns)]
+        return [size for size in sizes if size.columns()]
 
     def unweighted(self, data: Dataset) -> tuple[Floats, Floats | None]:
         """The events, and the trials or exposures if the response has any."""
@@ -112,6 +117,13 @@ class ResponseSchema:
         return events, second
 
     def weighted(self, data: Dataset, events: Floats, trials: Floats | None) -> Response:
+        response = self._with_prior_weights(data, events, trials)
+        if self.sampling_weights is None:
+            return response
+        weights = non_negative(data, Node("name", self.sampling_weights), "A sampling weight")
+        return response.times(weights)
+
+    def _with_prior_weights(self, data: Dataset, events: Floats, trials: Floats | None) -> Response:
         ones = np.broadcast_to(1.0, data.size)
         weights = None
         if self.weights:

@@ -25,6 +25,7 @@ from cloglog_cli.frame.response import (
 from cloglog_cli.frame.spec import Spec
 from cloglog_cli.frame.total_evidence import Counts
 from cloglog_cli.frame.totals import refuse_totals
+from cloglog_cli.frame.weighting import frequencies
 
 _WHOLE = 1e-6  # a count this near a whole number is one: a share times its trials is not exact
 
@@ -56,8 +57,9 @@ def learn_response(
     elif schema.form is Form.INDICATOR and schema.weights and ((events > 0) & (events < 1)).any():
         schema = replace(schema, form=Form.PROPORTION)
     response = schema.weighted(data, events, trials)
-    if schema.form is Form.PROPORTION:
-        notes += _fraction_notes(data, np.where(events == 1, 0, response.events))
+    if schema.form is Form.PROPORTION and schema.weights:
+        counts = events * data.numbers(schema.weights)
+        notes += _fraction_notes(data, np.where(events == 1, 0, counts))
     elif schema.form not in (Form.INDICATOR, Form.LABEL):
         notes += _fraction_notes(data, events if schema.counts else events * (events != trials))
     return schema, response
@@ -82,7 +84,15 @@ def _first_guess(node: Node, data: Dataset, spec: Spec, notes: list[Note]) -> Re
         words = answer_words(node, data)
         labels = [] if words is None else words.labels
         event = next((label for label in labels if ANSWERS.get(label.lower())), None)
-    return ResponseSchema(node=node, form=form, counts=counts, event=event, weights=spec.weights)
+    return ResponseSchema(
+        node=node,
+        form=form,
+        counts=counts,
+        event=event,
+        weights=spec.weights,
+        sampling_weights=spec.sampling_weights,
+        frequency=spec.frequency,
+    )
 
 
 def _event_label(node: Node, column: Labels, event: str, notes: list[Note]) -> str:
@@ -133,8 +143,10 @@ def _refuse_totals(
     schema: ResponseSchema, data: Dataset, events: Floats, trials: Floats | None, spec: Spec
 ) -> None:
     kept = None
+    fitted = data
     if data.subset_of is not None:  # --where may have left a total without some of its parts
         with suppress(InputError):
+            frequencies(data.subset_of[0], spec.frequency)
             events, trials = schema.unweighted(data.subset_of[0])
             data, kept = data.subset_of
     if schema.counts:
@@ -148,6 +160,13 @@ def _refuse_totals(
         return
     counted = two_parts(schema.node)[0] if schema.form is Form.RATE else schema.node
     own = [*counted.columns(), *([schema.weights] if schema.weights and not schema.counts else [])]
+    if spec.frequency:  # in the expanded file, only a row that occurs once can be a total
+        once = np.flatnonzero(fitted.numbers(spec.frequency) == 1)
+        kept = once if kept is None else kept[once]
+        own.append(spec.frequency)
+        copies = data.numbers(spec.frequency)
+        trials = None if counts.trials is None else counts.trials * copies
+        counts = counts._replace(events=counts.events * copies, trials=trials)
     refuse_totals(data, counts, own, spec.by, kept)
 
 

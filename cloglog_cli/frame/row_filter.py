@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Ints
+from cloglog_cli.core.arrays import Ints, Mask
 from cloglog_cli.core.errors import InputError, unknown
 from cloglog_cli.core.notes import Code, Note
 from cloglog_cli.data.dataset import Dataset
@@ -47,14 +47,26 @@ def refuse_absent_labels(test: LabelTest, present: Collection[str]) -> None:
             raise unknown("label", label, list(present), f" in column '{test.column}'")
 
 
+class Unfiltered:
+    """Some columns of every row, whether or not it meets the condition."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+        self.batches: list[Dataset] = []
+        self.kept: list[Mask] = []  # for each batch
+
+
 class FilteredSource:
-    def __init__(self, source: Source, condition: Node, notes: list[Note]) -> None:
+    def __init__(
+        self, source: Source, condition: Node, notes: list[Note], unfiltered: Unfiltered | None
+    ) -> None:
         """The note on how many rows were kept is added once all have been read."""
         self.name = source.name
         self.header = source.header
         self._source = source
         self._condition = condition
         self._notes = notes
+        self._unfiltered = unfiltered
         self._labels: dict[str, dict[str, None]] = {}  # some of each tested column's
 
     def batches(
@@ -62,20 +74,27 @@ class FilteredSource:
     ) -> Iterator[Result]:
         uses = uses_of(self._condition)
 
-        def on_kept_rows(batch: Dataset) -> tuple[Result, Ints]:
+        unfiltered = self._unfiltered
+
+        def on_kept_rows(batch: Dataset) -> tuple[Result, Ints, Dataset, Mask]:
             self._note_labels(batch)
             truths = Rows(batch).evaluate(self._condition)
-            rows = np.flatnonzero((truths != 0) & ~np.isnan(truths))
+            is_kept = (truths != 0) & ~np.isnan(truths)
+            rows = np.flatnonzero(is_kept)
             counts = np.array([len(rows), batch.size, np.isnan(truths).sum()])
             for name in uses.keys() - set(names):
                 del batch.columns[name]
-            return work(batch.subset(rows)), counts
+            return work(batch.subset(rows)), counts, batch, is_kept
 
         total = np.zeros(3, np.intp)
         every_name = list(dict.fromkeys([*names, *uses]))
         text = {*as_text, *used_as(Use.LABEL, uses)}
-        for result, counts in self._source.batches(every_name, text, on_kept_rows):
+        for result, counts, batch, is_kept in self._source.batches(every_name, text, on_kept_rows):
             total += counts
+            if unfiltered is not None:
+                columns = {name: batch.columns[name] for name in unfiltered.names}
+                unfiltered.batches.append(batch.with_rows(columns, batch.lines))
+                unfiltered.kept.append(is_kept)
             yield result
         self._conclude(*total.tolist())
 
@@ -105,6 +124,7 @@ def open_rows(
     where: str | None,
     notes: list[Note],
     every_column: bool = False,
+    unfiltered: Unfiltered | None = None,
 ) -> Source:
     """Any source, less the rows that `where` leaves out. `wanted` find the header."""
     if where is None:
@@ -119,4 +139,4 @@ def open_rows(
     for name in absent(condition.columns(), source.header):
         error = unknown("column", name, source.header, f" in {source.name}, for --where")
         raise InputError(f'{error} If it is a label, put it in quotes: "{name}".')
-    return FilteredSource(source, condition, notes)
+    return FilteredSource(source, condition, notes, unfiltered)

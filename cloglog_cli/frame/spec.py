@@ -74,6 +74,11 @@ class Spec:
     )
     where: str | None = where_option()
     weights: str | None = option("COLUMN", "Prior weights; for a proportion, its trials.")
+    frequency: str | None = option("COLUMN", "How many independent rows each row stands for.")
+    sampling_weights: str | None = option(
+        "COLUMN", "A survey's weights, for design-based errors. Add --strata and --cluster."
+    )
+    strata: str | None = option("COLUMN", "A survey's strata, within which its clusters lie.")
     reference: Mapping[str, str] = option(
         "COLUMN=LEVEL",
         "A factor's reference level. Repeatable.",
@@ -103,6 +108,13 @@ class Spec:
     cluster: str | None = option(
         "COLUMN", "Robust errors for rows that are correlated within this column."
     )
+    sandwich: str = choice(
+        "KIND",
+        "The kind of robust errors: jackknife (default; HC3 or CR3, with t), plain or stata.",
+        "sandwich",
+        ("jackknife", "plain", "stata"),
+        default="",
+    )
     adjustments: adjusting.Adjustments = option_table(adjusting.OPTIONS)
 
     @property
@@ -121,29 +133,64 @@ class Spec:
     def wants_profile(self) -> bool:
         return self.intervals in ("both", "profile") and self.covariance != "robust"
 
+    @property
+    def is_survey(self) -> bool:
+        return bool(self.sampling_weights or self.strata)
+
+    @property
+    def uses_observed_information(self) -> bool:
+        """For the covariance, or for the bread of its sandwich."""
+        if self.covariance != "robust":
+            return self.covariance == "observed"
+        return self.sandwich == "stata" or (bool(self.estimated) and self.sandwich != "jackknife")
+
     def for_likelihood_only(self) -> "Spec":
         """For a refit of which only the maximum is wanted."""
-        return replace(self, intervals="none", covariance="expected", cluster=None)
+        return replace(self, intervals="none", covariance="expected", cluster=None, sandwich="")
 
     def column_uses(self) -> dict[str, Use]:
         """The columns that options name, and how each is read."""
-        numbers = [self.weights, self.duration, *adjusting.columns(self.adjustments).values()]
-        labels = [*self.by, self.cluster]
+        numbers = [self.weights, self.frequency, self.sampling_weights, self.duration]
+        numbers += adjusting.columns(self.adjustments).values()
+        labels = [*self.by, self.cluster, self.strata]
         return merged(
             dict.fromkeys(filter(None, names), use)
             for names, use in ((labels, Use.LABEL), (numbers, Use.NUMBER))
         )
 
     def resolved(self) -> "Spec":
-        """With every default filled in and any shorthand link spelt out; checked."""
+        """With the defaults filled in and any shorthand link spelt out; checked.
+
+        With --weights, the default covariance depends on the data, and is left to `for_weights`.
+        """
         link, adjustments = adjusting.resolve(
             self.link or next(iter(self.distribution.links)), self.adjustments
         )
-        usual = "observed" if adjusting.estimated(adjustments) else "expected"
-        covariance = self.covariance or ("robust" if self.cluster else usual)
-        spec = replace(self, link=link, adjustments=adjustments, covariance=covariance)
+        spec = replace(self, link=link, adjustments=adjustments)
+        is_robust = bool(self.cluster or self.sandwich or self.is_survey)
+        if self.covariance or is_robust or not self.weights:
+            spec = spec._with_covariance(is_robust)
         check_spec(spec)
         return spec
+
+    def for_weights(self, are_fractional: bool) -> "Spec":
+        """Weights on 0/1 rows that are not whole cannot be counts, as a likelihood takes them."""
+        if self.covariance or not are_fractional:
+            return self._with_covariance(False)
+        if self.intervals == "profile":
+            raise InputError(
+                f"The weights in '{self.weights}' are not whole numbers, so the errors are robust, "
+                "and have no profile limits. Use --intervals wald or, if the weights do count "
+                "trials, add --covariance expected."
+            )
+        # Rows that are 0 or 1 have no test of fit, so no heterogeneity factor could have applied.
+        return replace(self, heterogeneity=None)._with_covariance(True)
+
+    def _with_covariance(self, is_robust: bool) -> "Spec":
+        usual = "observed" if self.estimated else "expected"
+        covariance = self.covariance or ("robust" if is_robust else usual)
+        usual_sandwich = "jackknife" if covariance == "robust" and not self.is_survey else ""
+        return replace(self, covariance=covariance, sandwich=self.sandwich or usual_sandwich)
 
 
 def check_spec(spec: Spec) -> None:
@@ -151,10 +198,20 @@ def check_spec(spec: Spec) -> None:
     if spec.link not in family.links:
         raise InputError(f"--family {family.name} takes the links {listing(family.links)}.")
     robust = spec.covariance == "robust"
+    named = (spec.weights, spec.frequency, spec.sampling_weights)
+    weights = [name.casefold() for name in named if name]
     conflicts = {
         f"--family {family.name} takes no adjustments: they describe probabilities. For a rate, "
         "add offset(log(T)) to the formula.": family.counts and spec.adjustments,
         "--cluster gives robust errors. Leave out --covariance.": spec.cluster and not robust,
+        "--sandwich picks a kind of robust errors. Leave out --covariance.": (
+            spec.sandwich and not robust
+        ),
+        "A survey design has its own, linearised errors. Leave out --covariance and --sandwich.": (
+            spec.is_survey and (spec.sandwich or not robust)
+        ),
+        "--weights, --frequency and --sampling-weights multiply, so one column would count twice. "
+        "Give it to only one of them.": len(set(weights)) < len(weights),
         "Robust errors have no profile limits. Use --intervals wald.": (
             robust and spec.intervals == "profile"
         ),
@@ -168,7 +225,7 @@ def check_spec(spec: Spec) -> None:
             spec.heterogeneity is not None and not 0 < spec.heterogeneity <= 1
         ),
         "--heterogeneity decides by itself whether to scale the errors. Leave out the quasi "
-        "family, --cluster and --covariance robust.": spec.heterogeneity
+        "family, or the options that give robust errors, such as --cluster.": spec.heterogeneity
         and (family.quasi or robust),
         "--duration models the chance of an event in each period. Use a binomial family.": (
             spec.duration and family.counts

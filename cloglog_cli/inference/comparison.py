@@ -26,7 +26,7 @@ _SAME_ROWS = 1e-7  # relative, for a saturated log-likelihood that two fits each
 
 
 class Criteria(NamedTuple):
-    """Each is (groups,). A quasi fit has no likelihood, and so none of these."""
+    """Each is (groups,). A quasi fit or a survey has no likelihood, and so none of these."""
 
     log_likelihood: Floats
     aic: Floats
@@ -35,7 +35,7 @@ class Criteria(NamedTuple):
 
 
 def criteria(estimates: Estimates) -> Criteria:
-    likelihood = np.where(estimates.quasi, np.nan, estimates.log_likelihood)
+    likelihood = np.where(estimates.quasi | estimates.is_survey, np.nan, estimates.log_likelihood)
     size = estimates.parameters
     spare = estimates.rows - size - 1
     aic = 2 * size - 2 * likelihood
@@ -48,12 +48,9 @@ def criteria(estimates: Estimates) -> Criteria:
 
 
 def lack_of_fit_p(estimates: Estimates) -> Floats:
-    """From Pearson's statistic, which says nothing of 0/1 rows."""
-    if not estimates.grouped.any():
-        return np.full(estimates.groups, np.nan)
-    return np.where(
-        estimates.grouped, chi_square_p(estimates.pearson, estimates.df_residual), np.nan
-    )
+    """From Pearson's statistic, which says nothing of 0/1 rows or of a weighted sample."""
+    is_tested = estimates.grouped & ~estimates.is_survey
+    return chi_square_p(estimates.pearson, np.where(is_tested, estimates.df_residual, 0))
 
 
 def is_overdispersed(model: Fitted) -> Mask:

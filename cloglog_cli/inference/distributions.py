@@ -4,8 +4,11 @@ import math
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Floats
+from cloglog_cli.core.arrays import Floats, Ints, vanishing_product
 from cloglog_cli.links.special_functions import elementwise, normal_quantile
+
+_LARGEST_SERIES_DF = 50_000  # the series keeps ten digits up to here
+_SERIES_CELLS = 1_000_000  # statistics times df; a larger job repays loading SciPy
 
 
 def critical_value(level: float, df: Floats) -> Floats:
@@ -27,9 +30,30 @@ def two_sided_p(statistic: Floats, df: Floats) -> Floats:
 
 
 def chi_square_p(statistic: Floats, df: Floats) -> Floats:
+    """A small fit must not wait for SciPy to load, so a modest job is summed here."""
+    statistic, df = np.broadcast_arrays(np.maximum(statistic, 0), df)
+    p = np.full(statistic.shape, np.nan)
+    is_wanted = (df > 0) & ~np.isnan(statistic)
+    statistic, df = statistic[is_wanted], df[is_wanted]
+    largest = df.max(initial=0)
+    if largest <= _LARGEST_SERIES_DF and largest * df.size <= _SERIES_CELLS and not (df % 1).any():
+        p[is_wanted] = _chi_square_series(statistic / 2, df.astype(np.intp))
+        return p
     from scipy.special import chdtrc
 
-    return np.where(df > 0, chdtrc(df, np.maximum(statistic, 0)), np.nan)
+    p[is_wanted] = chdtrc(df, statistic)
+    return p
+
+
+def _chi_square_series(half: Floats, df: Ints) -> Floats:
+    """With y half the statistic, the sum of yᵃ·exp(-y)/Γ(a + 1) over a = df/2 - 1, df/2 - 2...
+    down to 0 or 1/2, plus erfc(√y) for odd df (Abramowitz and Stegun, 26.4.4 and 26.4.5)."""
+    twice_a = np.arange(df.max(initial=0))
+    log_gamma = elementwise(math.lgamma, twice_a / 2 + 1)
+    logs = vanishing_product(twice_a / 2, np.log(half)[:, None]) - half[:, None] - log_gamma
+    is_term = (twice_a < df[:, None]) & (twice_a % 2 == df[:, None] % 2) & (half < np.inf)[:, None]
+    total = np.where(is_term, np.exp(logs), 0.0).sum(axis=1)
+    return np.asarray(np.minimum(total + df % 2 * elementwise(math.erfc, np.sqrt(half)), 1.0))
 
 
 def f_p(statistic: Floats, df: Floats, df_residual: Floats) -> Floats:

@@ -20,9 +20,10 @@ from cloglog_cli.fitting.rows.stack import ResponseColumns
 from cloglog_cli.formula.design import Design
 from cloglog_cli.frame.response import Response
 from cloglog_cli.frame.spec import Spec
-from cloglog_cli.inference.covariance import model_root, sandwich_root
+from cloglog_cli.frame.units import Units
+from cloglog_cli.inference.covariance import covariance_of
 from cloglog_cli.inference.distributions import chi_square_p, critical_value
-from cloglog_cli.inference.goodness import Goodness, goodness, null_value
+from cloglog_cli.inference.goodness import Goodness, counted_rows, goodness, null_value
 from cloglog_cli.inference.parameter_limits import (
     parameter_limits,
     reported_parameters,
@@ -43,7 +44,8 @@ class Problem(NamedTuple):
     group: Ints
     hidden: Mask  # (groups, columns): levels that a group lacks
     intercept: bool
-    clusters: Ints | None
+    frequency: Floats | None = None
+    units: Units = Units()
 
 
 class Estimation(NamedTuple):
@@ -61,7 +63,8 @@ def fit_groups(
         events=problem.response.events,
         trials=problem.response.trials,
         adjustments=problem.adjustments,
-        clusters=problem.clusters,
+        frequency=problem.frequency,
+        units=problem.units,
     )
     result = blank_estimates(groups, problem.design.width + len(spec.estimated))
     result.failure[:] = Failure.NO_ROWS
@@ -108,7 +111,7 @@ class _StackFit:
             spec.distribution, spec.base_link, problem.adjustments.keys(), spec.estimated
         )
         self._result = blank_estimates(len(batch.groups), batch.rows.width + len(spec.estimated))
-        self._result.rows[:] = batch.rows.totals.rows
+        self._result.rows[:] = counted_rows(batch.rows)
         rows, faulty = without_contradictions(batch.rows, self._response)
         self.impossible_control = np.where(faulty >= 0, batch.in_data(faulty), -1)
         self._result.failure[faulty >= 0] = Failure.IMPOSSIBLE_CONTROL
@@ -181,22 +184,15 @@ class _StackFit:
 
     def _record_covariance(self, on_own_rows: Likelihood, information: Floats) -> None:
         result = self._result
-        spec = self._spec
-        maximum = self.maximum
-        likelihood = maximum.limit.with_held(maximum.at_bound | maximum.redundant)
-        everyone = np.arange(likelihood.groups)
-        expected = model_root(likelihood, likelihood.completed(information, everyone))
-        root = expected
-        if spec.covariance == "observed" or (spec.covariance == "robust" and spec.estimated):
-            root = model_root(likelihood, likelihood.observed_information(maximum.points, everyone))
-        if spec.covariance == "robust":
-            root = sandwich_root(on_own_rows, maximum.points, root)
-        else:
-            root = root * np.sqrt(result.dispersion)[:, None, None]
+        found = covariance_of(self.maximum, on_own_rows, information, self._spec)
+        scale = 1.0 if self._spec.covariance == "robust" else result.dispersion[:, None, None]
         without_errors = result.on_edge | result.tied
-        transform = np.where(without_errors[:, None, None], np.nan, maximum.transform())
-        result.root[:] = transform @ root
-        result.leverage_root[:] = transform @ expected
+        transform = np.where(without_errors[:, None, None], np.nan, self.maximum.transform())
+        result.root[:] = transform @ (found.root * np.sqrt(scale))
+        result.leverage_root[:] = transform @ found.expected_root
+        result.unestimated[:] = found.unestimated
+        result.units[:] = found.units
+        result.robust_df[:] = found.df
 
     def _record_limits(self, estimate: Floats, failed: Mask) -> None:
         drop = profile_drop(self._result, self._spec.level)

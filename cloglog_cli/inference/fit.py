@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cloglog_cli.core.arrays import Ints, Mask
-from cloglog_cli.core.errors import InputError
 from cloglog_cli.fitting.maxima import Maxima
 from cloglog_cli.formula.design import Design
 from cloglog_cli.formula.encoding import Encoding
+from cloglog_cli.frame.counts import mean_sampling_weights, observed_counts
 from cloglog_cli.frame.digests import digests_of
 from cloglog_cli.frame.model_frame import ModelFrame
 from cloglog_cli.frame.schema import learn_schema
 from cloglog_cli.frame.spec import Spec
+from cloglog_cli.frame.units import Units, units_of
 from cloglog_cli.inference.estimation import Problem, fit_groups
 from cloglog_cli.links import adjustments
 from cloglog_cli.model.estimates import Estimates
@@ -65,21 +66,27 @@ def fit_frame(
 ) -> Fit:
     """Unless `complete`, it skips what only a table of the fit needs."""
     data, groups = frame.data, frame.groups.size
-    clusters = data.labels(spec.cluster) if spec.cluster else None
-    if clusters and np.count_nonzero(clusters.counts()) < 2:
-        raise InputError(f"--cluster {spec.cluster} has one value. It needs two or more clusters.")
+    spec = spec.for_weights(frame.has_fractional_weights)
+    response = frame.response
+    mean_weight = np.full(groups, np.nan)
+    if spec.is_survey:  # with a mean of 1, as in svyglm, so that their scale can change nothing
+        mean_weight = mean_sampling_weights(frame)
+        response = response.times(1 / mean_weight[frame.group])
     problem = Problem(
         design=design,
-        response=frame.response,
+        response=response,
         adjustments=adjustments.on_rows(spec.adjustments, data.numbers, data.place),
         group=frame.group,
         hidden=~encoding.names(groups).astype(bool),
         intercept=encoding.terms.intercept,
-        clusters=clusters.codes if clusters else None,
+        frequency=frame.frequency,
+        units=units_of(frame, spec) if spec.covariance == "robust" else Units(),
     )
     estimation = fit_groups(problem, spec, with_null=complete, keep_maxima=keep_maxima)
     estimates = estimation.estimates
     estimates.rows_dropped[:] = frame.dropped
+    estimates.mean_weight[:] = mean_weight
+    estimates.events[:], estimates.total[:] = observed_counts(frame)
     _blank_without_reference(estimates, encoding)
     controls = design.at_limit()
     model = Fitted(

@@ -30,11 +30,15 @@ def goodness(likelihood: Likelihood, points: Floats) -> Goodness:
     def kernel(block: Block) -> Parts:
         terms = likelihood.terms(block, points)
         residuals = family.pearson_residuals(terms.events, terms.trials, terms.tails)
+        copies = block.frequency
+        one_copy = (terms.events, terms.trials)
+        if copies is not None:
+            one_copy = (terms.events / copies, terms.trials / copies)
         return Goodness(
             value=terms.log_likelihood().sum(axis=1),
             saturated=family.saturated_total(terms.events, terms.trials),
             pearson=dot(residuals, residuals),
-            grouped=np.asarray(family.grouped(terms.events, terms.trials).any(axis=1)),
+            grouped=np.asarray(family.grouped(*one_copy).any(axis=1)),
             idle_controls=_idle_controls(block, terms),
             information=over_parameters(block, terms.expected_information()),
         )
@@ -48,7 +52,19 @@ def _idle_controls(block: Block, terms: RowTerms) -> Ints:
         return np.zeros(len(terms.trials), np.intp)
     controls = np.isinf(offset) & (terms.trials > 0) & ~block.separated
     certain = np.isinf(terms.tails.event.log + terms.tails.non_event.log)
-    return (controls & certain).sum(axis=1)
+    return _counted(block, controls & certain)
+
+
+def _counted(block: Block, chosen: Mask) -> Ints:
+    copies = block.frequency
+    return np.asarray((chosen if copies is None else chosen * copies).sum(axis=1), np.intp)
+
+
+def counted_rows(rows: Rows) -> Ints:
+    """(groups,) the data's rows, each as often as its frequency says."""
+    if not rows.has_frequencies:
+        return rows.totals.rows
+    return rows.with_columns([]).total(lambda block: (_counted(block, block.trials > 0),))[0]
 
 
 def null_value(rows: Rows, response: ResponseModel, intercept: bool) -> Floats:

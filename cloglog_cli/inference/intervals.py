@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Array, Floats, Ints, Mask, dot, norm, spans
+from cloglog_cli.core.arrays import Array, Floats, Ints, Mask, dot, spans
 from cloglog_cli.inference.distributions import critical_value, two_sided_p
 from cloglog_cli.inference.estimands import Estimand, Ratio
 from cloglog_cli.inference.parameters import Parameters
@@ -77,7 +77,8 @@ class Interval(NamedTuple):
 def standard_errors(estimates: Estimates) -> Floats:
     """(groups, parameters). An estimate at infinity or on a bound has none."""
     is_regular = np.isfinite(estimates.estimate) & ~estimates.at_bound
-    return np.where(is_regular, norm(estimates.root), np.nan)
+    errors = estimates.errors(estimates.root, np.arange(estimates.groups)[:, None])
+    return np.where(is_regular, errors, np.nan)
 
 
 def covariances(estimates: Estimates) -> Floats:
@@ -110,7 +111,8 @@ def with_errors(model: Fitted, estimand: Estimand) -> tuple[Floats, Floats]:
     for span in spans(estimand.size, step):
         parameters = Parameters.estimated(model, estimand.group[span])
         found = estimand.function(parameters, np.arange(span.start, span.stop))
-        estimate[span], error[span] = found.value, found.error
+        estimate[span] = found.value
+        error[span] = model.estimates.errors(found.gradient, estimand.group[span])
     for pole in estimand.poles:
         estimate[is_at_zero(model, pole)] = np.nan
     return estimate, np.where(np.isfinite(estimate), error, np.nan)
@@ -148,6 +150,7 @@ def fieller(model: Fitted, ratio: Ratio, level: float) -> Interval:
     lead = bottom.value**2 - square * dot(bottom.gradient, bottom.gradient)
     shift = -square * dot(residual, bottom.gradient)
     half = np.sqrt(shift**2 + lead * square * dot(residual, residual))
+    lead[np.isnan(model.estimates.errors(residual, group))] = np.nan
     is_unbounded = (lead <= 0) & ~np.isnan(estimate)
     low, high = (
         np.where(is_unbounded, sign * np.inf, estimate + (shift + sign * half) / lead)

@@ -53,7 +53,9 @@ class WaldLimits:
         An infinite predictor takes its cell's one-sided bound.
         """
         eta = rows.predictor(Parameters.estimated(self.model, rows.group))
-        error = np.where(np.isfinite(eta.value), eta.error, np.nan)
+        error = np.where(
+            np.isfinite(eta.value), self.model.estimates.errors(eta.gradient, rows.group), np.nan
+        )
         found = self._of_linear(rows, eta)
         if self.model.estimates.undetermined:
             found = with_bounds(found, self._cell_bounds(rows, eta.value))
@@ -64,7 +66,8 @@ class WaldLimits:
         return found, error
 
     def _of_linear(self, rows: NewRows, eta: Taylor) -> Interval:
-        margin = critical_value(self.level, self.model.test_df())[rows.group] * eta.error
+        error = self.model.estimates.errors(eta.gradient, rows.group)
+        margin = critical_value(self.level, self.model.test_df())[rows.group] * error
         return Interval.of(eta.value, eta.value - margin, eta.value + margin, Method.WALD)
 
     def _cell_bounds(self, rows: NewRows, eta: Floats) -> Floats:

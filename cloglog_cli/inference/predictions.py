@@ -118,7 +118,8 @@ def residuals_of(
 ) -> Residuals:
     """Leverage is the diagonal of the hat matrix under the expected information."""
     estimates, family = model.estimates, model.spec.distribution
-    events, trials, _ = response.read(data)
+    scale = np.where(estimates.is_survey, estimates.mean_weight, 1.0)[rows.group]
+    events, trials, _ = response.read(data).times(1 / scale)
     parameters = Parameters.estimated(model, rows.group, estimates.leverage_root)
     eta = _movable(rows.predictor(parameters))
     known = known_curve(model, data)

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Floats, Ints, Mask, norm, vanishing_product
+from cloglog_cli.core.arrays import Floats, Ints, Mask, vanishing_product
 
 Constant: TypeAlias = Floats | float
 
@@ -23,11 +23,6 @@ class Taylor:
     hessian: Floats | None = None  # (n, m, m), if second derivatives are wanted
 
     __array_ufunc__ = None  # so that array * Taylor is left to this class
-
-    @property
-    def error(self) -> Floats:
-        """The delta method's standard error, if the coordinates have unit covariance."""
-        return norm(self.gradient)
 
     def take(self, rows: Ints | Mask | slice) -> "Taylor":
         hessian = None if self.hessian is None else self.hessian[rows]

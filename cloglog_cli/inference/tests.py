@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Array, Floats, dot, norm, times
+from cloglog_cli.core.arrays import Array, Floats, dot, times
 from cloglog_cli.core.linear import transposed
 from cloglog_cli.inference.distributions import chi_square_p, f_p
 from cloglog_cli.model.fitted import Fitted
@@ -77,7 +77,8 @@ def wald_test(
     distances = times(restrictions, np.where(is_used, estimates.point[:, :size] - at, 0.0))
     loadings = restrictions @ np.where(is_used[..., None], estimates.root[:, :size], 0.0)
     df = restrictions.any(axis=2).sum(axis=1)
-    errors = np.where(restrictions.any(axis=2), norm(loadings), 1.0)
+    errors = estimates.errors(loadings, np.arange(estimates.groups)[:, None])
+    errors = np.where(restrictions.any(axis=2), errors, 1.0)
     is_regular = np.asarray((~is_used | np.isfinite(estimates.estimate[:, :size])).all(axis=1))
     is_regular &= (errors > 0).all(axis=1)
     standardised = np.where(is_regular[:, None, None], loadings / errors[..., None], 0.0)

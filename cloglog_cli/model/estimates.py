@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Array, Floats, Ints, Mask
+from cloglog_cli.core.arrays import Array, Floats, Ints, Mask, norm
 from cloglog_cli.fitting.separation.cones import Cone
 
 CONVERGED, SEPARATED, BOUNDARY, FAILED = STATUSES = ("converged", "separated", "boundary", "failed")
+UNESTIMATED_SHARE = 1e-6  # of an error; less of it from the root's stand-ins is rounding
 
 
 class Failure(IntEnum):
@@ -40,6 +41,12 @@ class Estimates(NamedTuple):
     estimate: Floats  # as reported: infinite if separated, NaN if undetermined
     point: Floats  # a finite stand-in that gives the right value for all that is determined
     root: Floats  # the covariance is root·rootᵀ
+    unestimated: Mask  # the root's columns that only stand in for what the units cannot estimate
+    units: Floats  # the independent ones behind robust errors
+    robust_df: Floats  # of the t that goes with those; infinite for the normal
+    mean_weight: Floats  # by which a survey's sampling weights were divided; else NaN
+    events: Floats
+    total: Floats  # trials, or subjects under --duration
     leverage_root: Floats  # the same for the inverse of the expected information
     profile_low: Floats
     profile_high: Floats
@@ -70,6 +77,18 @@ class Estimates(NamedTuple):
     def failed(self) -> Mask:
         return self.status == FAILED
 
+    @property
+    def is_survey(self) -> Mask:
+        return ~np.isnan(self.mean_weight)
+
+    def errors(self, loadings: Floats, group: Ints) -> Floats:
+        """From gradient·root, (..., parameters), for quantities of these groups, (...)."""
+        errors = norm(loadings)
+        if not self.unestimated.any():
+            return errors
+        stand_in = norm(loadings * self.unestimated[group])
+        return np.where(stand_in > UNESTIMATED_SHARE * errors, np.nan, errors)
+
     def arrays(self) -> dict[str, Array]:
         return {name: getattr(self, name) for name in self._fields[:-1]}
 
@@ -92,6 +111,12 @@ def blank_estimates(groups: int, size: int) -> Estimates:
         estimate=missing(size),
         point=missing(size),
         root=missing(size, size),
+        unestimated=false(size),
+        units=missing(),
+        robust_df=np.full(groups, np.inf),
+        mean_weight=missing(),
+        events=missing(),
+        total=missing(),
         leverage_root=missing(size, size),
         profile_low=missing(size),
         profile_high=missing(size),

@@ -56,9 +56,11 @@ class Fitted:
         return list(dict.fromkeys([*self.groups.columns, *self.encoding.uses, *from_columns]))
 
     def test_df(self) -> Floats:
-        """(groups,) Student's t where errors rest on an estimated dispersion, else the normal."""
-        scaled = self.estimates.quasi & (self.spec.covariance != "robust")
-        return np.where(scaled, self.estimates.df_residual, np.inf)
+        """(groups,) of Student's t, where errors rest on an estimated variance; else infinite."""
+        estimates = self.estimates
+        if self.spec.covariance == "robust":
+            return estimates.robust_df
+        return np.where(estimates.quasi, estimates.df_residual, np.inf)
 
     def in_order(self, groups: Ints) -> "Fitted":
         """The same model, with its groups in another order."""

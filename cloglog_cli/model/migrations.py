@@ -83,9 +83,11 @@ def _from_version_1(document: dict[str, Any]) -> Section:
     def respelt(text: str) -> str:
         return written(parse_expression(text))
 
+    is_robust = old["options"]["covariance"] == "robust"
     failures = list(map(_v1_failure, old["estimates"]["reason"]))
     return {
         **old,
+        "options": {**old["options"], "sandwich": "plain" if is_robust else ""},
         "response": _v1_response(old, notes),
         "inputs": _v1_inputs(old, terms),
         "terms": [list(map(written, term)) for term in terms.terms],

@@ -179,6 +179,8 @@ def _schema(section: Section, spec: Spec, encoding: Encoding, groups: int) -> Sc
             counts=spec.distribution.counts,
             event=response["event"],
             weights=response["weights"],
+            sampling_weights=spec.sampling_weights,
+            frequency=spec.frequency,
         ),
     )
 

@@ -9,7 +9,7 @@ from cloglog_cli.core.columns import text_column
 from cloglog_cli.core.notes import Code, Note
 from cloglog_cli.formula.terms import label
 from cloglog_cli.frame import digests
-from cloglog_cli.inference.comparison import PairTest, criteria, lack_of_fit_p, ranking
+from cloglog_cli.inference.comparison import PairTest, criteria, ranking
 from cloglog_cli.inference.tests import Test
 from cloglog_cli.model.estimates import FAILED
 from cloglog_cli.model.fitted import Fitted
@@ -49,8 +49,7 @@ def _model_table(models: Sequence[Fitted]) -> tuple[Table, Facts]:
     variants = text_column(_variant(model) or "none" for model in models)
     adjusted = [key("adjustments", variants[order.model])] * any(map(_variant, models))
     size, likelihood = summary("parameters", "k"), summary("log_likelihood", "log-lik")
-    fit = ranked([lack_of_fit_p(model.estimates) for model in models])
-    misfit = [summary("deviance"), p_value_column(fit, "lack_of_fit_p", "lack-of-fit p")]
+    misfit = [summary("deviance"), summary("lack_of_fit_p")._replace(family="test")]
     corrected = ranked([criteria(model.estimates).aicc for model in models])
     aicc = figure("aicc", corrected, fixed(2), "AICc", role=Role.OPTIONAL)
     information = [summary("aic"), aicc, summary("bic")]
@@ -144,8 +143,10 @@ def _cautions(models: Sequence[Fitted], tests: Sequence[PairTest], drop: bool) -
         "A Firth fit is not a maximum, so its AIC is too high. Its tests use the larger model's "
         "penalty, which needs the data.": any(model.spec.firth for model in models),
         "AIC assumes independent rows. Robust errors enter only the tests.": any(
-            model.spec.covariance == "robust" for model in models
+            model.spec.covariance == "robust" and not model.spec.is_survey for model in models
         ),
+        "A survey has no likelihood or AIC. The models are ordered by their weighted deviance, and "
+        "tested by the design's Wald F.": any(model.spec.is_survey for model in models),
     }
     return (Note(Code.METHOD, text) for text, applies in cautions.items() if applies)
 

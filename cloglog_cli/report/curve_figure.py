@@ -11,6 +11,7 @@ from cloglog_cli.core.errors import listing
 from cloglog_cli.data.dataset import Column, Dataset
 from cloglog_cli.data.labels import Labels
 from cloglog_cli.formula.expressions import log_base, parts_of
+from cloglog_cli.formula.splines import quantiles
 from cloglog_cli.frame.model_frame import ModelFrame
 from cloglog_cli.frame.spec import PERIOD
 from cloglog_cli.inference.limits import WaldLimits
@@ -168,13 +169,19 @@ class _CurvePlan:
                 self.colour
             ].index(series.level)
         x, events, trials = (part[rows] for part in (self.positions(), *self.frame.response[:2]))
+        frequency = None if self.frame.frequency is None else self.frame.frequency[rows]
+        size = len(x) if frequency is None else int(frequency.sum())
         bins = np.arange(len(x))
-        if len(x) > 3 * _MOST_POINTS or np.all((events == 0) | (events == trials)):
+        if size > 3 * _MOST_POINTS or np.all((events == 0) | (events == trials)):
             distinct, bins = np.unique(x, return_inverse=True)
-            if self.x not in self.levels and len(distinct) > min(_MOST_POINTS, max(len(x) / 8, 6)):
-                count = int(np.clip(len(x) // 20, 4, 15))
-                bins = np.searchsorted(np.quantile(x, np.arange(1, count) / count), x) + 1
+            if self.x not in self.levels and len(distinct) > min(_MOST_POINTS, max(size / 8, 6)):
+                count = int(np.clip(size // 20, 4, 15))
+                bins = np.searchsorted(quantiles(x, frequency, np.arange(1, count) / count), x) + 1
                 bins[(x == 0) & self.log_x] = 0
+        elif frequency is not None:  # a row's copies are separate points
+            parts = (x, events / frequency, trials / frequency)
+            x, events, trials = (np.repeat(part, frequency.astype(np.intp)) for part in parts)
+            bins = np.arange(size)
         totals = np.bincount(bins, trials)
         filled = totals > 0
         return Points(

@@ -1,6 +1,6 @@
 """A model in words: for the top of a table, and for the sentences that follow one."""
 
-from cloglog_cli.core.errors import listing
+from cloglog_cli.core.errors import counted, listing
 from cloglog_cli.formula.expressions import kind_of
 from cloglog_cli.formula.functions import Kind
 from cloglog_cli.frame.response import Form, ResponseSchema, two_parts
@@ -73,6 +73,8 @@ def row_facts(model: Fitted) -> Facts:
             "Count" if spec.distribution.counts else "Event": event_in_words(model.schema.response),
             "Where": spec.where,
             "Weights": spec.weights,
+            "Frequency": spec.frequency,
+            "Sampling weights": spec.sampling_weights,
             "Periods": spec.duration and f"one row for each period up to '{spec.duration}'",
             "Groups": spec.by and f"{model.groups.size:,}, by {listing(spec.by)}",
         }
@@ -87,10 +89,33 @@ def _references(model: Fitted) -> str:
     return "; ".join(found)
 
 
+def unit_in_words(spec: Spec) -> str:
+    """What robust errors take to be independent."""
+    return "cluster" if spec.cluster else "subject" if spec.duration else "row"
+
+
+def _sandwich_in_words(model: Fitted) -> str:
+    spec, estimates = model.spec, model.estimates
+    parts = ["survey design (linearised)" if spec.is_survey else f"robust ({spec.sandwich})"]
+    units = estimates.units[~estimates.failed]
+    if units.size and (units == units[0]).all():  # a file of version 1 did not record them
+        by = f" by '{spec.cluster}'" if spec.cluster else ""
+        parts.append(counted(int(units[0]), unit_in_words(spec)) + by)
+    elif spec.cluster:
+        parts.append(f"clustered by '{spec.cluster}'")
+    if spec.strata:
+        parts.append(f"strata by '{spec.strata}'")
+    df = estimates.robust_df[~estimates.failed]
+    if df.size and df.max() < float("inf"):
+        ends = dict.fromkeys(f"{end:,.0f}" for end in (df.min(), df.max()))
+        parts.append(f"t on {' to '.join(ends)} df")
+    return ", ".join(parts)
+
+
 def covariance_in_words(model: Fitted) -> str:
     spec, quasi = model.spec, model.estimates.quasi
     if spec.covariance == "robust":
-        return f"robust, clustered by '{spec.cluster}'" if spec.cluster else "robust (HC0)"
+        return _sandwich_in_words(model)
     scaled = f", scaled by Pearson χ² / df{'' if quasi.all() else ' where noted'}"
     return f"{spec.covariance} information{scaled if quasi.any() else ''}"
 

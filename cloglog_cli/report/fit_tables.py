@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Ints
+from cloglog_cli.core.arrays import Floats, Ints
 from cloglog_cli.core.columns import text_column
-from cloglog_cli.inference.comparison import criteria
+from cloglog_cli.inference.comparison import criteria, lack_of_fit_p
 from cloglog_cli.inference.intervals import Method, coefficient_p_values, standard_errors, symmetric
 from cloglog_cli.model.estimates import FAILED
 from cloglog_cli.model.fitted import Fitted
@@ -73,6 +73,16 @@ def coefficient_table(model: Fitted) -> Table:
     return Table(keyed(group_keys(model, group), fields))
 
 
+def _count_column(name: str, counts: Floats) -> Column:
+    """Whole numbers where all are, to within the rounding of shares and weights."""
+    is_known = ~np.isnan(counts)
+    whole = np.round(counts)
+    if (np.abs(counts - whole) > 1e-9 * counts).any() or (whole > 2**53).any():
+        return figure(name, counts, role=Role.OPTIONAL)
+    values = whole_numbers(np.nan_to_num(whole).astype(np.int64), is_known)
+    return figure(name, values, role=Role.OPTIONAL)
+
+
 def summary_columns(model: Fitted) -> dict[str, Column]:
     estimates, spec = model.estimates, model.spec
     is_fitted = ~estimates.failed
@@ -85,6 +95,8 @@ def summary_columns(model: Fitted) -> dict[str, Column]:
         Column("family", family, role=Role.UNSAID),
         figure("rows", estimates.rows),
         figure("rows_dropped", estimates.rows_dropped),
+        _count_column("events", estimates.events),
+        _count_column("total", estimates.total),
         figure("parameters", whole_numbers(estimates.parameters, is_fitted)),
         figure(
             "df_residual", whole_numbers(estimates.df_residual, is_fitted), heading="residual df"
@@ -93,6 +105,9 @@ def summary_columns(model: Fitted) -> dict[str, Column]:
         figure("deviance", estimates.deviance, deviances),
         figure("null_deviance", estimates.null_deviance, deviances),
         figure("pearson", estimates.pearson, deviances, "Pearson χ²"),
+        figure(
+            "lack_of_fit_p", lack_of_fit_p(estimates), p_values, "lack-of-fit p", role=Role.OPTIONAL
+        ),
         figure("dispersion", estimates.dispersion),
         figure("aic", information.aic, fixed(2), "AIC"),
         figure("bic", information.bic, fixed(2), "BIC"),

@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from cloglog_cli.core.errors import counted, listing
 from cloglog_cli.core.notes import Code, Note
 from cloglog_cli.formula.variables import Factor
 from cloglog_cli.inference.fit import FittedRows
 from cloglog_cli.model.fitted import Fitted
-
-_FEW_CLUSTERS = 20
+from cloglog_cli.report.robust_notes import robust_notes
 
 
 def row_notes(model: Fitted, rows: FittedRows) -> Iterator[Note]:
@@ -21,12 +18,13 @@ def row_notes(model: Fitted, rows: FittedRows) -> Iterator[Note]:
         yield from _level_notes(model, factor)
     if rows.controls.any():
         first = frame.data.place(int(rows.controls.argmax()))
+        copies = rows.controls if frame.frequency is None else frame.frequency[rows.controls]
         yield Note(
             Code.CONTROLS,
-            f"Took {counted(int(rows.controls.sum()), 'row')} with an infinite term, such as "
+            f"Took {counted(int(copies.sum()), 'row')} with an infinite term, such as "
             f"log(0), for controls at the curve's limit (first at {first}).",
         )
-    yield from _robust_notes(model, rows)
+    yield from robust_notes(model, rows.frame)
 
 
 def _level_notes(model: Fitted, factor: Factor) -> Iterator[Note]:
@@ -46,23 +44,4 @@ def _level_notes(model: Fitted, factor: Factor) -> Iterator[Note]:
             factor.levels.lacks_reference & ~model.estimates.failed,
             f"No row has the reference {node} = {labels[0]}, so the terms that are measured from "
             "it are empty.",
-        )
-
-
-def _robust_notes(model: Fitted, rows: FittedRows) -> Iterator[Note]:
-    spec, frame = model.spec, rows.frame
-    if spec.cluster:
-        count = np.count_nonzero(frame.data.labels(spec.cluster).counts())
-        if count < _FEW_CLUSTERS:
-            text = f"There are only {count} clusters. With so few, robust errors run too small."
-            yield Note(Code.COVARIANCE, text)
-    elif (
-        spec.covariance == "robust"
-        and (spec.weights or not spec.distribution.counts)
-        and frame.response.trials.max() > 1
-    ):
-        yield Note(
-            Code.COVARIANCE,
-            "Robust errors take each row for one independent unit, whatever its trials or weight. "
-            "If the rows are cells of a frequency table, fit one row for each subject instead.",
         )

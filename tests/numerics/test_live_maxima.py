@@ -22,7 +22,7 @@ def two_arms(keep_maxima=True):
     group, x, events = np.array(rows).T
     design = Design.of_rows(np.column_stack([np.ones(len(x)), x]))
     response = Response(events * 1.0, np.full(len(x), 10.0), np.zeros(len(x)))
-    problem = Problem(design, response, {}, group, np.zeros((len(ARMS), 2), bool), True, None)
+    problem = Problem(design, response, {}, group, np.zeros((len(ARMS), 2), bool), True)
     return fit_groups(problem, Spec(link="logit"), keep_maxima=keep_maxima)
 
 

@@ -3,7 +3,8 @@
 It never sees the design. Arrays for rows are (problems, rows).
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,25 @@ class RowMatrices(NamedTuple):
     predictor: Floats  # η with η
     mixed: list[Floats]  # η with each extra parameter
     extra: list[list[Floats]]  # those with each other
+
+    @classmethod
+    def squares(cls, vectors: list[Floats]) -> "RowMatrices":
+        """v·vᵀ, for a vector over η and the extra parameters."""
+        first, *extras = vectors
+        products = [[one * other for other in extras] for one in extras]
+        return cls(first**2, [first * extra for extra in extras], products)
+
+    def mapped(self, change: Callable[[Floats], Floats]) -> "RowMatrices":
+        extra = [list(map(change, row)) for row in self.extra]
+        return RowMatrices(change(self.predictor), list(map(change, self.mixed)), extra)
+
+    def scaled(self, weights: Floats | float) -> "RowMatrices":
+        return self.mapped(lambda values: values * weights)
+
+    def times(self, vectors: list[Floats]) -> list[Floats]:
+        rows = [[self.predictor, *self.mixed]]
+        rows += [[mixed, *extra] for mixed, extra in zip(self.mixed, self.extra, strict=True)]
+        return [reduce(np.add, map(np.multiply, row, vectors)) for row in rows]
 
 
 class RowTerms(NamedTuple):
@@ -79,12 +99,6 @@ class RowTerms(NamedTuple):
             for fall in falls
         ]
         return RowMatrices(weights, mixed, extra)
-
-    def squared_scores(self) -> RowMatrices:
-        score = self.score()
-        extras = self.extra_scores()
-        products = [[one * other for other in extras] for one in extras]
-        return RowMatrices(score**2, [score * extra for extra in extras], products)
 
 
 class ResponseModel:

@@ -7,6 +7,7 @@ import numpy as np
 from cloglog_cli.core.arrays import Array, Floats, Ints, Mask
 from cloglog_cli.fitting.rows.products import BlockDesign
 from cloglog_cli.fitting.rows.stack import Stack
+from cloglog_cli.frame.units import Units
 from cloglog_cli.links.adjustments import AdjustmentValues
 
 
@@ -39,6 +40,15 @@ class Block(NamedTuple):
             name: self._part(value) if isinstance(value, np.ndarray) else value
             for name, value in self.storage.response.adjustments.items()
         }
+
+    @property
+    def frequency(self) -> Floats | None:
+        """How many of the data's rows each stands for. Collapsed rows have no true one."""
+        return self._optional(self.storage.response.frequency)
+
+    @property
+    def units(self) -> Units:
+        return self.storage.response.units.mapped(self._part)
 
     @property
     def offset(self) -> Floats | None:

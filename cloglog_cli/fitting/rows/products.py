@@ -164,7 +164,7 @@ class BlockDesign(NamedTuple):
                 total += (1 if other is factor else 2) * flat.take(cells, axis=1) * values
         return total
 
-    def of_rows(self, problem: int, rows: Ints) -> "BlockDesign":
+    def of_rows(self, problem: int, rows: Ints | slice) -> "BlockDesign":
         """Some rows of one problem."""
         coded = [
             CodedColumns(columns, codes[rows], None if values is None else values[rows])
@@ -172,6 +172,19 @@ class BlockDesign(NamedTuple):
         ]
         own = self.dense[problem if len(self.dense) > 1 else 0]
         return BlockDesign(own[None, :, rows], self.dense_columns, coded, self.scale)
+
+    def filled(self) -> tuple["BlockDesign", Ints]:
+        """Without the coded columns that no row fills; and the columns that are left."""
+        kept = [self.dense_columns]
+        coded = []
+        for columns, codes, values in self.coded:
+            is_filled = np.bincount(codes, minlength=len(columns) + 1)[:-1] > 0
+            renumbered = np.append(0, np.cumsum(is_filled))
+            places = sum(map(len, kept)) + np.arange(renumbered[-1])
+            coded.append(CodedColumns(places, renumbered[codes], values))
+            kept.append(columns[is_filled])
+        left = np.concatenate(kept)
+        return BlockDesign(self.dense, np.arange(len(kept[0])), coded, self.scale[left]), left
 
     def matrix(self) -> Floats:
         """X itself, for one problem: (rows, width)."""

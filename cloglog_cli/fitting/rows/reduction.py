@@ -15,7 +15,7 @@ from cloglog_cli.core.arrays import Array, Floats, Ints, Mask, spans
 from cloglog_cli.core.threads import ordered_map
 from cloglog_cli.fitting.rows import collapse
 from cloglog_cli.fitting.rows.block import Block
-from cloglog_cli.fitting.rows.clusters import cluster_sums
+from cloglog_cli.fitting.rows.clusters import in_whole_clusters
 from cloglog_cli.fitting.rows.layout import BlockLayout
 from cloglog_cli.fitting.rows.products import BlockDesign, CodedColumns
 from cloglog_cli.fitting.rows.stack import Stack, systematic_sample
@@ -59,7 +59,8 @@ class Rows:
             for name, value in stack.response.adjustments.items()
             if not isinstance(value, np.ndarray)
         }
-        self.has_clusters = stack.response.clusters is not None
+        self.has_clusters = stack.response.units.cluster is not None
+        self.has_frequencies = stack.response.frequency is not None
         self.has_offset = predictor.offset is not None
         self.has_controls = predictor.control_side is not None
 
@@ -87,13 +88,20 @@ class Rows:
             return list(pieces[0])
         return [np.concatenate(own) for own in zip(*pieces, strict=True)]
 
-    def cluster_sums(self, kernel: Kernel) -> tuple[Floats, Ints]:
-        """For a kernel that gives w, v₁, v₂... for each row, the sums of (w·x, v₁, v₂...) in
-        each cluster, as (groups, clusters, width + extras); and each group's count of clusters."""
-        sums, counts = cluster_sums(self._stack, *self._for_each_row(kernel))
-        if self._transform is not None:
-            sums[..., : self.width] = sums[..., : self.width] @ self._transform
-        return sums, counts
+    def total_by_cluster(self, kernel: Kernel) -> Parts:
+        """As `total`, over blocks that hold whole clusters, in the order of their codes."""
+
+        def visit(positions: Ints) -> Parts:
+            def gathered(array: Array) -> Array:
+                if self.groups == 1:
+                    return array[0][positions]
+                return np.take_along_axis(array, positions, axis=1)
+
+            rows = Rows(self._stack.mapped(gathered), self._transform)
+            rows._layout.spans = [slice(0, rows.length)]
+            return rows.total(kernel)
+
+        return reduce(_added, ordered_map(visit, in_whole_clusters(self._stack)))
 
     @property
     def totals(self) -> Totals:

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Array, Floats, Ints
+from cloglog_cli.core.arrays import Array, Floats
 from cloglog_cli.formula.design import Design, Slot
+from cloglog_cli.frame.units import Units
 from cloglog_cli.links.adjustments import AdjustmentValues
 
 Change: TypeAlias = Callable[[Array], Array]
@@ -78,7 +79,8 @@ class ResponseColumns(NamedTuple):
     events: Floats
     trials: Floats
     adjustments: AdjustmentValues  # the known ones: each a number, or one for each row
-    clusters: Ints | None = None
+    frequency: Floats | None = None  # the rows that each stands for; its counts include them all
+    units: Units = Units()
 
     def mapped(self, change: Change) -> "ResponseColumns":
         return ResponseColumns(
@@ -88,7 +90,8 @@ class ResponseColumns(NamedTuple):
                 name: change(value) if isinstance(value, np.ndarray) else value
                 for name, value in self.adjustments.items()
             },
-            clusters=_changed(self.clusters, change),
+            frequency=_changed(self.frequency, change),
+            units=self.units.mapped(change),
         )
 
 

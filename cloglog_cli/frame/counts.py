@@ -1,0 +1,34 @@
+"""Sums over a frame's rows, for each group."""
+
+import numpy as np
+
+from cloglog_cli.core.arrays import Floats
+from cloglog_cli.frame.model_frame import ModelFrame
+
+
+def _by_group(frame: ModelFrame, values: Floats) -> Floats:
+    if frame.groups.size == 1:
+        return np.array([values.sum()], float)
+    return np.bincount(frame.group, values, frame.groups.size)
+
+
+def observed_counts(frame: ModelFrame) -> tuple[Floats, Floats]:
+    """The events, and the trials or subjects. Weights that count nothing are left out."""
+    schema = frame.response_schema
+    events, trials, _ = frame.response
+    for name in (schema.sampling_weights, schema.weights if frame.has_fractional_weights else None):
+        if name:
+            events = events / frame.data.numbers(name)
+            trials = trials / frame.data.numbers(name)
+    if frame.has_periods:
+        trials = trials * frame.starts_subject()
+    return _by_group(frame, events), _by_group(frame, trials)
+
+
+def mean_sampling_weights(frame: ModelFrame) -> Floats:
+    """Over the data's rows, which under --duration are the subjects."""
+    name = frame.response_schema.sampling_weights
+    if name is None:
+        return np.ones(frame.groups.size)
+    copies = frame.starts_subject() * (1.0 if frame.frequency is None else frame.frequency)
+    return _by_group(frame, copies * frame.data.numbers(name)) / _by_group(frame, copies)

@@ -1,0 +1,55 @@
+"""The independent units behind robust errors: clusters, subjects or rows, and a survey's strata."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from cloglog_cli.core.arrays import Array, Floats, Ints
+from cloglog_cli.core.errors import InputError
+from cloglog_cli.frame.model_frame import ModelFrame
+from cloglog_cli.frame.spec import Spec
+
+
+class Units(NamedTuple):
+    """Each has an entry for each row."""
+
+    cluster: Ints | None = None  # its unit; absent where each row is one
+    copies: Floats | None = None  # how many like units that one stands for, if not one
+    stratum: Ints | None = None  # in a survey; numbered from 0 within each --by group
+    stratum_size: Floats | None = None  # the units in its stratum, over the whole design
+
+    def mapped(self, change: Callable[[Array], Array]) -> "Units":
+        return Units(*(None if part is None else change(part) for part in self))
+
+
+def units_of(frame: ModelFrame, spec: Spec) -> Units:
+    """The copies of a row with a frequency share its cluster, and otherwise are independent."""
+    data = frame.data
+    units = Units(copies=frame.frequency)
+    if spec.cluster:
+        clusters = data.labels(spec.cluster)
+        if not spec.is_survey and np.count_nonzero(clusters.counts()) < 2:
+            raise InputError(
+                f"--cluster {spec.cluster} has one value. It needs two or more clusters."
+            )
+        units = Units(cluster=clusters.codes)
+    elif frame.has_periods:
+        units = units._replace(cluster=np.cumsum(frame.starts_subject(), dtype=np.int32))
+    if not spec.is_survey:
+        return units
+
+    stratum = data.labels(spec.strata).codes if spec.strata else np.zeros(data.size, np.intp)
+    if spec.cluster and spec.strata:  # clusters may be numbered afresh in each stratum
+        units = units._replace(cluster=_pairs(stratum, data.labels(spec.cluster).codes))
+    if frame.groups.size > 1:
+        stratum = _pairs(frame.group, stratum)
+        first = np.full(frame.groups.size, data.size)
+        np.minimum.at(first, frame.group, stratum)
+        stratum = stratum - first[frame.group]
+    return units._replace(stratum=stratum, stratum_size=frame.stratum_size)
+
+
+def _pairs(outer: Ints, inner: Ints) -> Ints:
+    """The distinct pairs, numbered in order."""
+    return np.unique(outer * (np.int64(inner.max()) + 1) + inner, return_inverse=True)[1]

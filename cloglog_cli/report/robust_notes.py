@@ -1,0 +1,69 @@
+"""What a reader must know about robust errors, and about the weights behind them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cloglog_cli.core.errors import listing
+from cloglog_cli.core.notes import Code, Note
+from cloglog_cli.frame.model_frame import ModelFrame
+from cloglog_cli.inference.intervals import standard_errors
+from cloglog_cli.model.fitted import Fitted
+from cloglog_cli.report.description import unit_in_words
+
+_FEW_UNITS = 30  # below this, the plain sandwich's 95% limits cover about 92% or less
+
+
+def robust_notes(model: Fitted, frame: ModelFrame) -> Iterator[Note]:
+    spec, estimates, note = model.spec, model.estimates, model.groups.note
+    if spec.covariance != "robust":
+        return
+    unit = unit_in_words(spec)
+    yield from (Note(Code.COVARIANCE, text) for text in _about_weights(model, frame))
+    if spec.sandwich in ("plain", "stata"):
+        count = "few" if spec.by else f"only {estimates.units[0]:.0f}"
+        yield from note(
+            Code.COVARIANCE,
+            estimates.units < _FEW_UNITS,
+            f"There are {count} {unit}s. With so few, --sandwich {spec.sandwich} gives errors that "
+            "run too small; the default, jackknife, allows for that.",
+        )
+    if spec.is_survey:
+        yield from note(
+            Code.COVARIANCE,
+            estimates.robust_df == 0,
+            f"These rows lie in one {unit} of each stratum, which leaves no degrees of freedom for "
+            "limits or tests.",
+        )
+
+    terms = model.terms()
+    has_root = ~np.isnan(estimates.root).any(axis=2) & ~estimates.at_bound & terms.astype(bool)
+    lacking = has_root & np.isfinite(estimates.estimate) & np.isnan(standard_errors(estimates))
+    if lacking.any():
+        yield from note(
+            Code.COVARIANCE,
+            lacking.any(axis=1),
+            f"No robust error for {listing(dict.fromkeys(terms[lacking].tolist()))}: it comes from "
+            f"how the {unit}s differ, and here one {unit} alone decides the estimate, or none "
+            "differ. Whatever depends on such a term has no limits either.",
+        )
+
+
+def _about_weights(model: Fitted, frame: ModelFrame) -> Iterator[str]:
+    spec = model.spec
+    if spec.is_survey:
+        return
+    if frame.has_fractional_weights and not spec.cluster:
+        yield (
+            f"The weights in '{spec.weights}' are not whole numbers, so they do not count trials, "
+            "and the errors are robust. For a survey, use --sampling-weights. To take them for "
+            "trials all the same, add --covariance expected."
+        )
+    elif not spec.cluster and (spec.weights or not spec.distribution.counts):
+        copies = 1.0 if frame.frequency is None else frame.frequency
+        if (frame.response.trials > copies).any():
+            yield (
+                "Robust errors take each row for one independent unit, whatever its trials or "
+                "weight. If the rows are cells of a frequency table, give one row for each "
+                "outcome, and its count to --frequency."
+            )
