@@ -94,6 +94,10 @@ MAKERS: dict[str, Callable[[Generator], Columns]] = {
     "assays": lambda random: assays(random, 5_000),
     "assays_more": lambda random: assays(random, 50_000),
     "awkward": lambda random: awkward(random, 1_000_000),
+    "households": lambda random: {
+        **numeric(random, 1_000_000, 10),
+        "household": random.integers(100_000, size=1_000_000),
+    },
     "subjects": lambda random: awkward(random, 222_000),
 }
 

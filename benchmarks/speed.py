@@ -183,6 +183,12 @@ OWN_ROWS = [
     ),
     Row("20M × 10, Wald", wald("huge"), "2M × 10", wald("tall")),
     Row("1,980 levels, Wald", wald("factors_more"), "200 levels", wald("factors")),
+    Row(
+        "1M × 10, 100,000 clusters",
+        f"{CLOGLOG} fit households.csv 'y ~ .' --cluster household --format csv",
+        "Wald only",
+        f"{CLOGLOG} fit households.csv 'y ~ . - household' --intervals wald --format csv",
+    ),
     Row("50,000 fits", batch("assays_more"), "5,000 fits", batch()),
     Row("5,000 fits, --floor estimate", batch(options="--floor estimate"), "no floor", batch()),
     *(

@@ -20,6 +20,7 @@ from cloglog_cli.frame.model_frame import ModelFrame, blank_inputs
 from cloglog_cli.frame.response import ResponseSchema
 from cloglog_cli.frame.row_filter import absent, open_rows
 from cloglog_cli.frame.spec import PERIOD
+from cloglog_cli.frame.weighting import without_absent_rows
 
 
 class Population(NamedTuple):
@@ -52,6 +53,8 @@ def read_population(
         sizes = [size for size in response.subjects() if not absent(size.columns(), source.header)]
     wanted = merged([keys, uses, *map(uses_of, sizes)])
     rows = read_whole(source, list(wanted), used_as(Use.LABEL, wanted))
+    if response is not None and response.frequency in rows.columns:
+        rows = without_absent_rows(rows, response.frequency)[0]
 
     weights = np.ones(rows.size)
     for size in sizes:

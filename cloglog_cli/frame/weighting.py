@@ -38,7 +38,7 @@ def without_absent_rows(data: Dataset, name: str | None) -> tuple[Dataset, Ints 
         return data, slice(None)
     rows = np.flatnonzero(frequency != 0)
     if not rows.size:
-        raise InputError(f"No row is left to fit: '{name}' is 0 in every row. Check that column.")
+        raise InputError(f"No row is left: '{name}' is 0 in every row. Check that column.")
     present = data.subset(rows)
     present.subset_of = data.subset_of and (data.subset_of[0], data.subset_of[1][rows])
     return present, rows

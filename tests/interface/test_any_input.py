@@ -207,7 +207,17 @@ SHARED = [
 ]
 AT = "--at dose=1,30 --at sex=M"
 EXTRAS = {
-    "fit": [*SHARED, "--firth", "--cluster sex", "--covariance robust", "--heterogeneity 0.9"],
+    "fit": [
+        *SHARED,
+        "--firth",
+        "--cluster sex",
+        "--covariance robust",
+        "--heterogeneity 0.9",
+        "--frequency n",
+        "--sampling-weights dose",
+        "--strata sex",
+        "--sandwich stata",
+    ],
     "compare": [*SHARED, "--drop", "--drop", "--table tests"],
     "predict": ["budworm.csv", "budworm.csv --residuals", AT, "--at dose=0,-1,1e308 --at sex=F"],
     "interpret": [

@@ -14,7 +14,7 @@ FITS = {
     "v1_groups": (
         "birthwt.csv",
         "low ~ poly(age, 2) + scale(lwt) + factor(race)",
-        {"by": "smoke", "covariance": "robust"},
+        {"by": "smoke", "sandwich": "plain"},
     ),
     "v1_separated": ("mosquitoes.csv", "positive ~ 0 + factor(week)", {"pool_size": "pool_size"}),
 }
@@ -32,7 +32,7 @@ def test_a_released_file_opens_whole(workdir, name):
     for use in (
         # Version 1 did not test a separated term.
         lambda model: model.coefficients.eval("p_value = p_value + 0 * std_error"),
-        lambda model: model.summary.drop(columns="iterations"),
+        lambda model: model.summary.drop(columns=["iterations", "events", "total"]),
         lambda model: model.predict(data, residuals=True),
     ):
         pd.testing.assert_frame_equal(use(old), use(new), rtol=1e-6, atol=1e-9)

@@ -36,7 +36,8 @@ def test_coefficients_and_summary(case):
 @every_glm
 @pytest.mark.parametrize("covariance", ["observed", "robust"])
 def test_other_covariances(case, covariance):
-    model = fit_case(case, covariance=covariance, intervals="wald")
+    sandwich = "plain" if covariance == "robust" else None
+    model = fit_case(case, covariance=covariance, sandwich=sandwich, intervals="wald")
     close(model.coefficients.std_error, case[covariance])
 
 
@@ -50,7 +51,8 @@ def test_predictions_and_residuals(case):
 @pytest.mark.parametrize("case", from_r("cluster"), ids=lambda case: case["link"])
 def test_clusters(case):
     formula, data = "y ~ trt + I(week > 2)", sample("bacteria")
-    table = fit(data, formula, event="y", link=case["link"], cluster="ID").coefficients
+    options = {"event": "y", "link": case["link"], "cluster": "ID", "sandwich": "plain"}
+    table = fit(data, formula, **options).coefficients
     close(table.estimate, case["estimate"])
     close(table.std_error, case["std_error"])
     assert table.profile_low.isna().all()

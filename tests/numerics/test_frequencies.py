@@ -89,9 +89,9 @@ def test_every_result_is_that_of_the_expanded_file(seed, tmp_path):
         question = {"at": {"x": 1.5}, "versus": {"x": 0.5}, "intervals": "wald"}
         if "duration" in options:
             question["at"]["period"] = 2
-        present = short[short.k > 0]
         assert_same(
-            saved.interpret(over=present, **question), expanded.interpret(over=long, **question)
+            saved.interpret(over=short.copy(), **question),
+            expanded.interpret(over=long, **question),
         )
 
 
@@ -148,7 +148,7 @@ def test_a_total_is_one_of_the_expanded_rows():
 
 @pytest.mark.parametrize(
     ("value", "message"),
-    [(1.5, "row 2.*1.5.*whole"), (-1, "row 2.*-1.*not negative"), (1e16, "limit is")],
+    [(1.5, "index 1.*1.5.*whole"), (-1, "index 1.*-1.*not negative"), (1e16, "limit is")],
 )
 def test_a_frequency_that_counts_no_rows_is_refused(value, message):
     with pytest.raises(InputError, match=message):

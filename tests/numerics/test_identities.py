@@ -119,7 +119,7 @@ def test_shorthands(shorthand, options):
     close(figures(DATA, link=shorthand), figures(DATA, link="logit", **options))
 
 
-@pytest.mark.parametrize("options", [{}, {"link": "logit", "covariance": "robust"}], ids=str)
+@pytest.mark.parametrize("options", [{}, {"link": "logit", "cluster": "age"}], ids=str)
 def test_duration_is_one_row_for_each_period(options):
     subjects = sample("rossi")
     periods = subjects.loc[subjects.index.repeat(subjects.week)]
@@ -131,4 +131,4 @@ def test_duration_is_one_row_for_each_period(options):
         fit(periods, formula, **options),
     )
     same_table(short.coefficients, long.coefficients)
-    same_table(short.summary, long.summary)
+    same_table(short.summary.drop(columns="total"), long.summary.drop(columns="total"))

@@ -75,7 +75,7 @@ def test_estimates_errors_and_limits(link, floor, rounded):
 def test_sandwich(rounded, clustered):
     data, x = simulate(rounded=rounded)
     data["unit"] = np.arange(ROWS) % 700 if clustered else np.arange(ROWS)
-    options = {"cluster": "unit"} if clustered else {"covariance": "robust"}
+    options = {"cluster": "unit" if clustered else None, "sandwich": "plain"}
     table, reference = fit(data, FORMULA, **options).coefficients, Binomial(x, data.y, 1)
     totals = pd.DataFrame(reference.scores(table.estimate)).groupby(data.unit).sum().to_numpy()
     spread = np.linalg.norm(totals @ reference.covariance(table.estimate), axis=0)

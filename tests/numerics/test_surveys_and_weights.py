@@ -73,7 +73,7 @@ def test_a_survey_counts_its_sample_and_has_no_likelihood(people):
     ("change", "options", "message"),
     [
         (lambda rows: rows[(rows.stratum != 3) | (rows.psu == 1)], {}, "stratum = 3 has only one"),
-        (lambda rows: rows.assign(w=rows.w.mask(rows.index == 4, -2)), {}, "row 5, w is -2"),
+        (lambda rows: rows.assign(w=rows.w.mask(rows.index == 4, -2)), {}, "index 4 .* w is -2"),
         (lambda rows: rows.assign(psu=1), {"strata": None}, "only one cluster"),
         (lambda rows: rows, {"sandwich": "plain"}, "its own, linearised errors"),
         (lambda rows: rows, {"weights": "w"}, "would count twice"),
