@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Floats, Ints, Mask, dot, norm, spans
+from cloglog_cli.core.arrays import Floats, Ints, Mask, diagonal, dot, norm, spans
 from cloglog_cli.core.linear import generic_vector, transposed
 from cloglog_cli.fitting.likelihood.likelihood import Likelihood
 from cloglog_cli.fitting.multistart.starts import Baseline, with_extras
@@ -29,7 +29,7 @@ _GENTLE_STARTS = 8  # the best planes are also tried as smooth curves,
 _GENTLE = (3.0, 10.0)  # of these steepnesses in turn
 _SATURATED = 7.0  # the least |η| of a row off the plane: near a plateau, yet with a gradient
 _ON_PLANE = 1e-7
-_RIDGE = 1e-12  # lets a subset have rows that depend on each other
+_RIDGE = 1e-13  # lets a subset have rows that depend on each other
 _LEAST_SHARE = 0.02  # of the range, for a row on the plane
 _LEAST_RATE = 1e-9
 _SAME_DIVISION = 1e-9
@@ -114,7 +114,8 @@ def _subsets(rows: int, chosen: int) -> Ints:
 
 def _least_norm(matrices: Floats, values: Floats) -> Floats:
     """The shortest β with Aβ = values, for each (chosen, width) matrix A."""
-    gram = matrices @ transposed(matrices) + _RIDGE * np.eye(matrices.shape[-2])
+    gram = matrices @ transposed(matrices)
+    diagonal(gram)[:] += _RIDGE * (1 + diagonal(gram))
     return (transposed(matrices) @ np.linalg.solve(gram, values[..., None]))[..., 0]
 
 
