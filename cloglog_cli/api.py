@@ -56,9 +56,10 @@ def _takes_options_of(command: ModuleType) -> Callable[[Function], Function]:
         signature = inspect.signature(function)
         *own, _ = signature.parameters.values()
         keywords = [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None)
+            inspect.Parameter(keyword, inspect.Parameter.KEYWORD_ONLY, default=None)
             for name, declared in options_of(command.Request).items()
             if name not in signature.parameters and not declared.hidden
+            for keyword in (name, *declared.aliases)
         ]
         function.__signature__ = signature.replace(parameters=[*own, *keywords])  # type: ignore[attr-defined]
         return function

@@ -29,7 +29,7 @@ def _option(name: str, declared: Option) -> Parameter:
         return [choice for choice in declared.choices if choice.startswith(incomplete)]
 
     details = typer.Option(
-        *filter(None, [flag_of(name), declared.short]),
+        *filter(None, [*map(flag_of, [name, *declared.aliases]), declared.short]),
         metavar=declared.metavar,
         help=declared.help,
         show_default=False,

@@ -61,7 +61,7 @@ def _without_control_characters(piece: bytes) -> bytes:
 
 
 def print_figure(delivery: Delivery, result: Result) -> None:
-    from cloglog_cli.output.plot_terminal import draw
+    from cloglog_cli.output.drawing.terminal import draw
 
     assert result.figure is not None
     # Standard output must stay one clean table or object for the next program.

@@ -8,18 +8,27 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from cloglog_cli.core.errors import InputError, choose, listing
 from cloglog_cli.core.notes import Code, Note
-from cloglog_cli.core.options import choice, option, whole_number
+from cloglog_cli.core.options import (
+    changed_flags,
+    choice,
+    option,
+    option_group,
+    options_of,
+    whole_number,
+)
 from cloglog_cli.core.threads import computing
 from cloglog_cli.output.files import check_destinations, is_terminal, would_replace, write_whole
 from cloglog_cli.output.formats import FORMATS, pick_format, render
 from cloglog_cli.output.style import Style
+from cloglog_cli.report.figures.options import PlotOptions
 from cloglog_cli.report.tables import Report
 
 if TYPE_CHECKING:
     from cloglog_cli.inference.fit import Fit
-    from cloglog_cli.report.figures import Figure
+    from cloglog_cli.report.figures.parts import Figure
 
 STANDARD_STREAM = "-"
+PLOTTING = ("plot", *options_of(PlotOptions))  # for a command that draws nothing to leave out
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +39,7 @@ class Delivery:
     plot: str | None = option(
         "FILE", "Draw to a .png, .svg or .pdf file, or to the terminal with -."
     )
+    drawing: PlotOptions = option_group(PlotOptions)
     format: str | None = choice(
         "NAME", f"One of {listing(FORMATS, len(FORMATS))}.", "format", FORMATS
     )
@@ -104,6 +114,8 @@ def guard_files(delivery: Delivery, inputs: Sequence[object]) -> None:
         raise binary_on_terminal(delivery)
     if delivery.save:
         pick_format("json", delivery.save)
+    if not delivery.plot and (flags := changed_flags(delivery.drawing)):
+        raise InputError(f"{flags[0]} goes with --plot FILE.")
     if delivery.plot_file:
         from cloglog_cli.output.plots import plot_kind
 
@@ -132,9 +144,10 @@ def write_files(delivery: Delivery, result: Result) -> None:
     if delivery.table is not None:  # a bad name is refused before anything is written
         choose("table", delivery.table, result.report.tables)
     if result.figure is not None and delivery.plot_file:
-        from cloglog_cli.output.plots import save_plot
+        from cloglog_cli.output.plots import figure_bytes, plot_kind
 
-        save_plot(result.figure, delivery.plot_file, notes)
+        path = delivery.plot_file
+        write_whole(path, [figure_bytes(result.figure, plot_kind(path), notes)])
 
     def write(path: str, format_name: str | None, pieces: Iterator[bytes]) -> None:
         if format_name == "json" and (refusal := keeps_earlier_model(result.fit, path)):

@@ -75,12 +75,15 @@ def run(request: Request) -> Result:
     fits = _given_models(request) if request.has_models() else _fit_all(request)
     models = [fit.model for fit in fits]
     tests = list(drop_tests(fits) if request.drop else pair_tests(fits))
+    report = comparison_report(models, tests, request.drop)
     figure = None
     if request.delivery.plot:
-        from cloglog_cli.report.curve_figure import curve_figure
+        from cloglog_cli.report.figures.curves import comparison_figure
 
-        figure = curve_figure(models, model_names(models), fits[0].frame)
-    return Result(comparison_report(models, tests, request.drop), figure)
+        figure = comparison_figure(
+            fits, model_names(models), request.delivery.drawing, report.notes
+        )
+    return Result(report, figure)
 
 
 def _given_models(request: Request) -> list[Fit]:

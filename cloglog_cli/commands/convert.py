@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from cloglog_cli.commands.common import STANDARD_STREAM, Delivery, Result
+from cloglog_cli.commands.common import PLOTTING, STANDARD_STREAM, Delivery, Result
 from cloglog_cli.commands.conversion_input import (
     array_values,
     column_values,
@@ -71,7 +71,7 @@ class Request:
     )
     adjustments: adjusting.Adjustments = option_table(adjusting.OPTIONS)
     reading: ReadOptions = option_group(ReadOptions)
-    delivery: Delivery = option_group(Delivery, without=("save", "plot"))
+    delivery: Delivery = option_group(Delivery, without=("save", *PLOTTING))
 
     def inputs(self) -> Sequence[Any]:
         if self.array is not None or (self.values and not self.column):

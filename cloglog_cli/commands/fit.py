@@ -48,7 +48,7 @@ def run(request: Request) -> Result:
     report = fit_report(fit.with_digests() if as_file else fit.model, as_file)
     figure = None
     if delivery.plot:
-        from cloglog_cli.report.curve_figure import curve_figure
+        from cloglog_cli.report.figures.curves import curve_figure
 
-        figure = curve_figure([fit.model], [fit.model.formula], fit.frame)
+        figure = curve_figure(fit, delivery.drawing, report.notes)
     return Result(report, figure, fit)

@@ -109,7 +109,14 @@ def run(request: Request) -> Result:
     )
     figure = None
     if request.delivery.plot:
-        from cloglog_cli.report.forest_figure import forest_figure
+        from cloglog_cli.report.figures.effects import effects_figure
 
-        figure = forest_figure(found.effects)
+        figure = effects_figure(
+            fit,
+            found.effects,
+            request.delivery.drawing,
+            report.notes,
+            dose=question.dose,
+            are_named=bool(question.measure),
+        )
     return Result(report, figure, fit)

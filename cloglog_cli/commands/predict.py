@@ -1,7 +1,7 @@
 """Predict for new rows, with limits."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,7 +66,7 @@ class Request:
     equation: str | None = equation_option()
     spec: Spec = option_group(Spec, only=EQUATION_OPTIONS)
     reading: ReadOptions = option_group(ReadOptions)
-    delivery: Delivery = option_group(Delivery, without=("save", "plot"))
+    delivery: Delivery = option_group(Delivery, without=("save",))
 
     def inputs(self) -> Sequence[object]:
         return [self.model, self.rows, self.data]
@@ -98,8 +98,24 @@ def run(request: Request) -> Result:
         wanted = [name for name in uses if name != PERIOD or not model.spec.duration]
         where = request.spec.where
         source = open_rows(rows, wanted, request.reading, where, notes, every_column=True)
-    tables = _tables(limits, source, uses, every_group, request.residuals, notes)
-    return Result(Report({"predictions": tables}, notes, model_facts(model)), piped_format="csv")
+    batches: Iterable[tuple[Table, Predictions]]
+    batches = _batches(limits, source, uses, every_group, request.residuals, notes)
+    figure = None
+    if request.delivery.plot:
+        from cloglog_cli.report.figures.predictions import predictions_figure, within_limit
+
+        batches = within_limit(batches)
+        figure = predictions_figure(
+            fit,
+            batches,
+            request.delivery.drawing,
+            notes,
+            level=request.level,
+            period=_period_column(model, source),
+            is_grid=rows is None,
+        )
+    report = Report({"predictions": (table for table, _ in batches)}, notes, model_facts(model))
+    return Result(report, figure, piped_format="csv")
 
 
 def _column_uses(model: Fitted, residuals: bool) -> dict[str, Use]:
@@ -144,14 +160,14 @@ def _period_column(model: Fitted, source: Source) -> str | None:
     return next(present, PERIOD if PERIOD in model.encoding.uses else None)
 
 
-def _tables(
+def _batches(
     limits: WaldLimits,
     source: Source,
     uses: dict[str, Use],
     every_group: bool,
     residuals: bool,
     notes: list[Note],
-) -> Iterator[Table]:
+) -> Iterator[tuple[Table, Predictions]]:
     """A table for each batch. The notes on empty cells are added once all have been read."""
     model = limits.model
     if period := _period_column(model, source):
@@ -160,7 +176,7 @@ def _tables(
     words = {name for name in response if name not in model.encoding.uses}  # such as yes and no
     numeric = [name for name in used_as(Use.NUMBER, uses) if name not in words]
 
-    def work(batch: Dataset) -> tuple[Table, Counter[str]]:
+    def work(batch: Dataset) -> tuple[Table, Predictions]:
         notes.extend(Note(Code.READING, text) for text in batch.notes)
         typed = {name: batch.numbers(name) for name in numeric}
         batch.columns |= {name: typed[name] for name in numeric if Use.LABEL not in uses[name]}
@@ -181,17 +197,15 @@ def _tables(
             ]
         )
         columns = prediction_columns(model, found, limits.level)
-        return Table(columns, batch.cells, source.header, typed, batch.lines), empty_cells(
-            model, found
-        )
+        return Table(columns, batch.cells, source.header, typed, batch.lines), found
 
     batches = source.batches(list(uses), used_as(Use.LABEL, uses), work)
 
-    def tables() -> Iterator[Table]:
+    def counted() -> Iterator[tuple[Table, Predictions]]:
         total: Counter[str] = Counter()
-        for table, counts in batches:
-            total.update(counts)
-            yield table
+        for table, found in batches:
+            total.update(empty_cells(model, found))
+            yield table, found
         notes.extend(empty_cell_notes(total))
 
-    return tables()
+    return counted()

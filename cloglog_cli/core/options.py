@@ -104,6 +104,7 @@ class Option(NamedTuple):
     repeatable: bool = False
     choices: Collection[str] = ()  # for the shell's completion; `read` does the checking
     short: str | None = None
+    aliases: Sequence[str] = ()  # other spellings of its keyword, and so of its flag
     hidden: bool = False
 
 
@@ -193,8 +194,20 @@ def options_of(declaring: Any) -> Mapping[str, Option]:
     }
 
 
+def _without_aliases(declaring: Any, given: Mapping[str, Any]) -> dict[str, Any]:
+    named = dict(given)
+    for name, declared in options_of(declaring).items():
+        for alias in declared.aliases:
+            if (value := named.pop(alias, None)) is not None:
+                if named.get(name) is not None:
+                    raise InputError(f"{flag_of(alias)} is {flag_of(name)}. Give it once.")
+                named[name] = value
+    return named
+
+
 def build(declaring: Callable[..., Declaring], given: Mapping[str, Any], **plain: Any) -> Declaring:
     """The dataclass, from keywords that are None if not given. `plain` fields are no options."""
+    given = _without_aliases(declaring, given)
     if strangers := given.keys() - options_of(declaring).keys():
         raise TypeError(f"unexpected keyword argument '{min(strangers)}'")
     values = dict(plain)

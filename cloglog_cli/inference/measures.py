@@ -42,6 +42,7 @@ class Measure(NamedTuple):
     by_default: bool = True
     bounds: tuple[float, float] = (-np.inf, np.inf)  # of `of_risk`
     observed: bool = False  # after the adjustments, and not before them
+    is_probability: bool = False  # a figure can then show it in percent or on the link's scale
 
     @property
     def no_effect(self) -> float | None:
@@ -69,11 +70,16 @@ def _binomial(situation: Situation) -> bool:
 
 
 PREDICTOR = Measure("predictor", Shape.LEVEL)
-PROBABILITY = Measure("probability", Shape.LEVEL, _p, _binomial)
+PROBABILITY = Measure("probability", Shape.LEVEL, _p, _binomial, is_probability=True)
 MEAN = Measure("mean", Shape.LEVEL, _p, lambda situation: situation.counts)
 ONE_IN = Measure("one_in", Shape.LEVEL, lambda risk: (-_log_cumhaz(risk)).exp(), _binomial)
 OBSERVED_PROBABILITY = Measure(
-    "observed_probability", Shape.LEVEL, _p, lambda s: s.has_observed, observed=True
+    "observed_probability",
+    Shape.LEVEL,
+    _p,
+    lambda s: s.has_observed,
+    observed=True,
+    is_probability=True,
 )
 PREDICTOR_DIFFERENCE = Measure("predictor_difference", Shape.DIFFERENCE)
 RISK_RATIO = Measure("risk_ratio", Shape.RATIO, _log_p, _binomial)

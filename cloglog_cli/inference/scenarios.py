@@ -78,13 +78,13 @@ def check_size(model: Fitted, count: int) -> None:
         )
 
 
-def input_named(name: str, known: Iterable[str], option: str) -> str:
+def input_named(name: str, known: Iterable[str], option: str, place: str = "the model") -> str:
     """The model's own spelling of a column."""
     names = list(known)
     name = name.strip("` ")
     matches = [name] if name in names else [each for each in names if folded(each) == folded(name)]
     if not matches:
-        raise unknown("variable", name, names, f" in the model, for {option}")
+        raise unknown("variable", name, names, f" in {place}, for {option}")
     return matches[0]
 
 

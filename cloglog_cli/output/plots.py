@@ -1,16 +1,25 @@
-"""Where a plot goes."""
+"""Any figure as a PNG, an SVG or a PDF."""
 
+import io
 import os
 
 from cloglog_cli.core.errors import InputError
 from cloglog_cli.core.notes import Note
-from cloglog_cli.output.files import write_whole
-from cloglog_cli.report.figures import Figure
+from cloglog_cli.output.drawing.look import own_look
+from cloglog_cli.report.figures.parts import Figure, PanelFigure
+
+# What each kind would otherwise be stamped with. Without a date, the same figure is the same file.
+_KINDS: dict[str, dict[str, None]] = {
+    "png": {},
+    "svg": {"Date": None},
+    "pdf": {"CreationDate": None},
+}
+_DOTS_AN_INCH = 300
 
 
 def plot_kind(path: str) -> str:
     kind = os.path.splitext(path)[1].lower().lstrip(".")
-    if kind not in ("png", "svg", "pdf"):
+    if kind not in _KINDS:
         raise InputError(
             f"--plot {path}: use a name that ends in .png, .svg or .pdf, or - for the terminal."
         )
@@ -23,10 +32,13 @@ def _texts(part: object) -> list[str]:
     return [part] if isinstance(part, str) else []
 
 
-def save_plot(figure: Figure, path: str, notes: list[Note]) -> None:
-    from cloglog_cli.output.plot_look import own_look
-
+def figure_bytes(figure: Figure, kind: str, notes: list[Note], dpi: int = _DOTS_AN_INCH) -> bytes:
+    """`kind` is png, svg or pdf. A note is added if no font has some of the letters."""
+    stream = io.BytesIO()
     with own_look(_texts(figure), notes):
-        from cloglog_cli.output.plot_files import draw
+        from cloglog_cli.output.drawing.forest import draw_forest
+        from cloglog_cli.output.drawing.panels import draw_panels
 
-        write_whole(path, [draw(figure, plot_kind(path))])
+        canvas = draw_panels(figure) if isinstance(figure, PanelFigure) else draw_forest(figure)
+        canvas.savefig(stream, format=kind, dpi=dpi, metadata=_KINDS[kind])
+    return stream.getvalue()

@@ -51,7 +51,7 @@ class Effects:
     def constant_keys(self) -> list[Column]:
         """Where a scenario has many columns, those that never change are said once."""
         candidates = [*self.settings, *filter(None, [self.versus])]
-        if len(candidates) + len(self.keys) <= 2:
+        if len(candidates) + len(self.keys) <= 2 or not len(self.subject):
             return []
         return [each for each in candidates if (each.values == each.values[:1]).all()]
 

@@ -1,6 +1,5 @@
 """Each command draws each kind of model, to a file of each kind and to the terminal."""
 
-import html
 from xml.etree import ElementTree
 
 import pytest
@@ -16,18 +15,17 @@ MODELS = {
     "controls.csv 'dead/n ~ log10(dose)' --floor estimate": ("dose", "log10(dose)"),
     "birthwt.csv 'low ~ age + factor(race)'": ("age", "factor(race)3"),
     "endometrial.csv 'HG ~ EH + NV'": ("EH", "NV"),
-    "rossi.csv 'arrest ~ period + fin' --duration week": ("period", "finyes"),
+    "rossi.csv 'arrest ~ period + fin' --duration week": ("week", "finyes"),
     "mosquitoes.csv 'positive ~ week' --pool-size pool_size": ("week", "week"),
 }
 
 
-def drawn(cloglog, workdir, line):
-    """The words in the SVG, whether they are kept as text or as comments beside outlines."""
+def svg_words(cloglog, workdir, line):
+    """The words that the SVG holds as text."""
     outcome = cloglog(f"{line} --plot plot.svg")
     assert outcome.status == 0, outcome.err
-    builder = ElementTree.TreeBuilder(insert_comments=True)
-    root = ElementTree.parse(workdir / "plot.svg", ElementTree.XMLParser(target=builder)).getroot()
-    return html.unescape(" ".join(element.text or "" for element in root.iter()))
+    texts = ElementTree.parse(workdir / "plot.svg").iterfind(".//{*}text")
+    return " ".join("".join(each.itertext()) for each in texts)
 
 
 def in_terminal(cloglog, line):
@@ -38,14 +36,14 @@ def in_terminal(cloglog, line):
 
 
 @pytest.mark.parametrize("arguments", MODELS)
-def test_every_kind_of_model_is_drawn(cloglog, workdir, arguments):
+def test_every_kind_of_model_is_svg_words(cloglog, workdir, arguments):
     axis, term = MODELS[arguments]
     for line, word in [
         (f"fit {arguments} --intervals wald --save model.json", axis),
         ("interpret model.json", term),
         (f"compare {arguments} --link cloglog --link probit", "probit"),
     ]:
-        assert word in drawn(cloglog, workdir, line), line
+        assert word in svg_words(cloglog, workdir, line), line
         assert word in in_terminal(cloglog, line), line
 
 
@@ -58,10 +56,11 @@ def test_png_and_pdf(cloglog, model, workdir, line):
     document = (workdir / "plot.pdf").read_bytes()
     assert document.startswith(b"%PDF-")
     assert document.rstrip().endswith(b"%%EOF")
+    assert b"/CIDFontType2" in document and b"/Type3" not in document
 
 
 def test_a_poisson_curve_is_not_called_a_probability(cloglog, workdir):
-    words = drawn(cloglog, workdir, "fit counts.csv 'z ~ x' --family poisson").lower()
+    words = svg_words(cloglog, workdir, "fit counts.csv 'z ~ x' --family poisson").lower()
     assert "mean" in words
     assert "probability" not in words
 
@@ -70,5 +69,5 @@ def test_labels_stay_text_in_a_plot(cloglog, workdir):
     labels = [r"$\oops$", "_hidden", "<b>&", "対照"]
     rows = (f"{label},{x},{2 * x + at},20\n" for at, label in enumerate(labels) for x in (1, 2, 3))
     write("data.csv", "g,x,y,n\n" + "".join(rows))
-    words = drawn(cloglog, workdir, "fit data.csv 'y/n ~ x + g'")
+    words = svg_words(cloglog, workdir, "fit data.csv 'y/n ~ x + g'")
     assert [label for label in labels if label not in words] == []

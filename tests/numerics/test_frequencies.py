@@ -10,7 +10,8 @@ from cloglog_cli.commands.models import fit_data
 from cloglog_cli.data.source import ReadOptions
 from cloglog_cli.frame.spec import Spec
 from cloglog_cli.links.registry import LINKS
-from cloglog_cli.report.curve_figure import curve_figure
+from cloglog_cli.report.figures.curves import curve_figure
+from cloglog_cli.report.figures.options import PlotOptions
 
 
 def tables(seed, rows=70):
@@ -127,7 +128,8 @@ def test_a_plot_shows_the_points_of_the_expanded_file(formula, rows):
     for data, frequency in zip(tables(4, rows), ("k", None), strict=True):
         with np.errstate(all="ignore"):
             found = fit_data(data, formula, Spec(frequency=frequency).resolved(), ReadOptions())
-            points.append(curve_figure([found.model], [formula], found.frame).points[0][1:])
+            _, dots = curve_figure(found, PlotOptions(), []).panels[0].layers
+            points.append(np.unique(np.round([dots.x, dots.y, dots.sizes], 9), axis=1))
     assert_allclose(*points)
 
 

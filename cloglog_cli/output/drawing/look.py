@@ -13,7 +13,13 @@ from cloglog_cli.core.notes import Code, Note
 
 _FONT = "DejaVu Sans"  # it comes with matplotlib, so a figure is the same on every machine
 _LOOK = {
-    "font.size": 10,
+    "font.size": 8,
+    "axes.labelsize": 9,
+    "axes.linewidth": 0.6,
+    **{f"{side}tick.{kind}.width": 0.6 for side in "xy" for kind in ("major", "minor")},
+    **{f"{side}tick.major.size": 3 for side in "xy"},
+    "xtick.minor.size": 1.5,
+    "text.hinting": "no_hinting",  # so that text is as wide at any resolution
     "font.sans-serif": [_FONT, "Arial", "Helvetica"],  # for a viewer of SVG that lacks the first
     "axes.spines.top": False,
     "axes.spines.right": False,

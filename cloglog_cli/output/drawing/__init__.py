@@ -1,0 +1,1 @@
+"""Figures drawn: to a file with matplotlib, or as text in the terminal."""
