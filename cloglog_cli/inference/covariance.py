@@ -17,6 +17,9 @@ from cloglog_cli.frame.spec import Spec
 from cloglog_cli.inference.unit_scores import UnitScores
 from cloglog_cli.model.estimates import UNESTIMATED_SHARE
 
+_FEW_UNITS = (
+    4  # a term with fewer, and with under a quarter of all, has limits that cover too little
+)
 _NO_SCATTER = 1e-12  # a variance this small, beside the model's own, is rounding
 # The error that stands in for none, relative to a typical one. It is noticed in any quantity whose
 # error is otherwise below 1e-5 of a typical one, and changes no digit of the others.
@@ -27,6 +30,7 @@ class Covariance(NamedTuple):
     root: Floats
     expected_root: Floats  # of the inverse of the expected information
     unestimated: Mask  # (groups, size) the root's columns that are only stand-ins
+    few_units: Mask  # (groups, size) reported parameters that far fewer units inform than there are
     units: Floats  # (groups,) behind robust errors, else NaN
     df: Floats  # (groups,) of the t that goes with robust errors; infinite for the normal
 
@@ -45,10 +49,11 @@ def covariance_of(
     units = np.full(likelihood.groups, np.nan)
     df = np.full(likelihood.groups, np.inf)
     if spec.covariance != "robust":
-        return Covariance(root, expected, np.zeros(root.shape[:2], bool), units, df)
+        none = np.zeros(root.shape[:2], bool)
+        return Covariance(root, expected, none, none, units, df)
 
-    scores = UnitScores(on_own_rows, maximum.points, expected)
-    meat, lone, units = scores.sums(jackknife=spec.sandwich == "jackknife")
+    scores = UnitScores(on_own_rows, maximum.points, expected, maximum.transform())
+    meat, lone, units, concentration = scores.sums(jackknife=spec.sandwich == "jackknife")
     if spec.is_survey:
         between, strata = scores.between_strata()
         meat = meat - between
@@ -66,7 +71,9 @@ def covariance_of(
     if spec.firth and spec.sandwich in ("jackknife", ""):
         meat = meat + _held_by_penalty(maximum, to_standard)
     standard_root, unestimated = _factored(meat, lone, on_own_rows.unit)
-    return Covariance(expected @ standard_root, expected, unestimated, units, df)
+    # With k units that share a variance equally, the concentration is 1/k.
+    few_units = 1 / concentration < np.minimum(_FEW_UNITS, units[:, None] / _FEW_UNITS)
+    return Covariance(expected @ standard_root, expected, unestimated, few_units, units, df)
 
 
 def _model_root(likelihood: Likelihood, information: Floats) -> Floats:

@@ -191,6 +191,7 @@ class _StackFit:
         result.root[:] = transform @ (found.root * np.sqrt(scale))
         result.leverage_root[:] = transform @ found.expected_root
         result.unestimated[:] = found.unestimated
+        result.few_units[:] = found.few_units
         result.units[:] = found.units
         result.robust_df[:] = found.df
 

@@ -10,45 +10,52 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Floats, Ints, dot
+from cloglog_cli.core.arrays import Floats, Ints, dot, norm, times
 from cloglog_cli.core.linear import transposed
 from cloglog_cli.fitting.likelihood.likelihood import Likelihood, over_parameters
 from cloglog_cli.fitting.likelihood.response import RowMatrices
 from cloglog_cli.fitting.rows.block import Block
 from cloglog_cli.fitting.rows.clusters import ClusteredDesign, numbered_runs
 from cloglog_cli.fitting.rows.reduction import Parts
+from cloglog_cli.inference.cluster_algebra import ClusterMatrices, cluster_matrices, solved, summed
 
 _FULL_LEVERAGE = 1 - 1e-8  # 1, but for the rounding in an ill-conditioned information
-# Leverages add up to the number of parameters, so few clusters have a trace above this.
-_HIGH_LEVERAGE = 0.9
-_SOLVED = 1e-10  # the relative residual at which conjugate gradients stop
-_MOST_STEPS = 30  # with a trace below 0.9, at most one eigenvalue is above 0.45, and ten suffice
+# Leverages add up to the number of parameters, so few units have a trace above either of these.
+_HIGH_LEVERAGE = 0.9  # only such a unit can be alone in some direction
+_NOTABLE_LEVERAGE = 0.2  # only such a unit can have a large share in a parameter
 
 
 class UnitSums(NamedTuple):
     meat: Floats  # (groups, size, size) the sum of the squares of the scores, or of the moves
     lone: Floats  # (groups, size, size) projects on the directions that only one unit informs
     units: Floats  # (groups,)
+    concentration: Floats  # (groups, size) the sum of the squares of notable units' shares
 
 
 class UnitScores:
-    def __init__(self, likelihood: Likelihood, points: Floats, root: Floats) -> None:
+    def __init__(
+        self, likelihood: Likelihood, points: Floats, root: Floats, transform: Floats
+    ) -> None:
         """The likelihood has the data's own rows. `root` is that of the inverse of the expected
-        information, with rows of zeros for the parameters that are held."""
+        information, with rows of zeros for the parameters that are held. `transform` gives the
+        reported parameters, in each of whose variance a unit has some share."""
         self._likelihood = likelihood
         self._points = points
         self._root = root
         self._covariance = root @ transposed(root)
         self._width = likelihood.width
+        # How far a score moves each reported parameter, in its standard errors.
+        reported = transform @ root
+        self._influence = np.nan_to_num(reported / norm(reported)[..., None]) @ transposed(root)
 
     def sums(self, jackknife: bool) -> UnitSums:
         """In a survey, a unit from a stratum of n counts n/(n - 1) times."""
         rows = self._likelihood.rows
         if rows.has_clusters:
             return UnitSums(*rows.total_by_cluster(lambda own: self._of_clusters(own, jackknife)))
-        meat, lone, units = rows.total(lambda block: self._of_rows(block, jackknife))
+        meat, lone, *rest = rows.total(lambda block: self._of_rows(block, jackknife))
         meat, lone = (transposed(self._root) @ each @ self._root for each in (meat, lone))
-        return UnitSums(meat, lone, units)
+        return UnitSums(meat, lone, *rest)
 
     def between_strata(self) -> tuple[Floats, Ints]:
         """What centring the scores in each stratum takes from the meat; and how many have rows."""
@@ -66,7 +73,7 @@ class UnitScores:
             assert size is not None
             design = ClusteredDesign(block.design, stratum, int(last.max()) + 1)
             scores = [each / np.sqrt(size - 1) for each in self._row_terms(block)[0]]
-            return _summed(design, scores), design.totals(block.trials) > 0
+            return summed(design, scores), design.totals(block.trials) > 0
 
         totals, has_rows = rows.total(kernel)
         standard = totals @ self._root
@@ -117,7 +124,17 @@ class UnitScores:
         lone = np.zeros_like(meat)
         if is_lone.any():
             lone = over_parameters(block, information.scaled(is_lone))
-        return meat, lone, ((block.trials > 0) * copies).sum(axis=1)
+        concentration = np.zeros(meat.shape[:2])
+        if (is_notable := leverage > _NOTABLE_LEVERAGE).any():
+            row = np.broadcast_to(np.arange(leverage.shape[1]), leverage.shape)
+            for own in cluster_matrices(block, information.scaled(1 / copies), row, is_notable):
+                repeats = np.broadcast_to(copies, leverage.shape)[own.problems, own.clusters]
+                concentration[own.problems] += repeats[:, None] * self._shares(block, own) ** 2
+        return meat, lone, ((block.trials > 0) * copies).sum(axis=1), concentration
+
+    def _shares(self, block: Block, own: ClusterMatrices) -> Floats:
+        influence = self._influence[block.problems][..., own.used][own.problems]
+        return dot(influence @ own.matrices, influence)
 
     def _of_clusters(self, block: Block, jackknife: bool) -> Parts:
         assert block.units.cluster is not None
@@ -130,89 +147,51 @@ class UnitScores:
         copies = 1.0 if block.units.copies is None else block.units.copies
         if block.units.copies is not None:
             information = information.scaled(1 / copies)
-        # The rows of a unit agree in these factors, so their mean is the unit's.
         weight = np.sqrt(_survey_factors(block) / copies)
-        moves = _summed(design, [each * weight for each in scores])
-        units = (design.totals(is_real * copies) / sizes).sum(axis=1)
+        moves = summed(design, [each * weight for each in scores])
+        units = design.totals(is_real * copies) / sizes  # a unit's rows agree in their copies
 
-        is_high = design.totals(self._leverages(block, information)) > _HIGH_LEVERAGE
+        traces = design.totals(self._leverages(block, information))
+        is_high = traces > _HIGH_LEVERAGE
         of_high = moves[is_high]
         moves[is_high] = 0.0
         if jackknife:
-            moves = _solved(design, information, self._covariance[block.problems], moves)
+            moves = solved(design, information, self._covariance[block.problems], moves, traces)
         meat = transposed(root) @ (transposed(moves) @ moves) @ root
 
-        lone = np.zeros_like(meat)
-        for (problem, unit), score in zip(np.argwhere(is_high).tolist(), of_high, strict=True):
-            rows = slice(*np.searchsorted(cluster[problem], [unit, unit + 1]))
-            leverages, directions = _spectrum(block, information, problem, rows, root[problem])
+        lone_directions: list[tuple[Ints, Floats]] = []
+        high_moves: list[tuple[Ints, Floats]] = []
+        concentration = np.zeros(meat.shape[:2])
+        moves[is_high] = of_high
+        for own in cluster_matrices(block, information, cluster, traces > _NOTABLE_LEVERAGE):
+            repeats = units[own.problems, own.clusters, None]
+            concentration[own.problems] += repeats * self._shares(block, own) ** 2
+            high = own.take(is_high[own.problems, own.clusters])
+            if not high.problems.size:
+                continue
+            own_root = root if len(root) == 1 else root[high.problems]
+            leverages, directions = high.spectrum(own_root)
             is_lone = leverages > _FULL_LEVERAGE
-            lone[problem] += directions[:, is_lone] @ directions[:, is_lone].T
-            move = score @ root[problem]
+            owners = high.problems[np.nonzero(is_lone)[0]]
+            lone_directions.append((owners, transposed(directions)[is_lone]))
+            move = (moves[high.problems, high.clusters, None] @ own_root)[:, 0]
             gain = np.where(is_lone, -1.0, leverages / (1 - leverages) if jackknife else 0.0)
-            move += directions @ (gain * (move @ directions))
-            meat[problem] += np.outer(move, move)
-        return meat, lone, units
+            move += times(directions, gain * times(transposed(directions), move))
+            high_moves.append((high.problems, move))
+        lone = _with_squares(np.zeros_like(meat), lone_directions)
+        return _with_squares(meat, high_moves), lone, units.sum(axis=1), concentration
+
+
+def _with_squares(total: Floats, pieces: list[tuple[Ints, Floats]]) -> Floats:
+    """Plus v·vᵀ for each vector v of the pieces, which are (problems, vectors)."""
+    if pieces and len(total) == 1:
+        vectors = np.concatenate([own for _, own in pieces])
+        return total + vectors.T @ vectors
+    for problems, vectors in pieces:
+        np.add.at(total, problems, vectors[:, :, None] * vectors[:, None])
+    return total
 
 
 def _survey_factors(block: Block) -> Floats | float:
     size = block.units.stratum_size
     return 1.0 if size is None else size / (size - 1)
-
-
-def _summed(design: ClusteredDesign, parts: list[Floats]) -> Floats:
-    """From η and the extra parameters to each cluster's vector: (problems, clusters, size)."""
-    of_coefficients = design.sums(parts[0])
-    if not parts[1:]:
-        return of_coefficients
-    return np.dstack([of_coefficients, *map(design.totals, parts[1:])])
-
-
-def _solved(
-    design: ClusteredDesign, information: RowMatrices, covariance: Floats, scores: Floats
-) -> Floats:
-    """For each cluster, the y with y - Iᵤ·V·y = score, so that its move is V·y.
-
-    Conjugate gradients, in the inner product of the covariance V, need only products with Iᵤ, so no
-    cluster's matrix is ever formed. With many clusters Iᵤ·V is tiny, and two or three steps do.
-    """
-    width = scores.shape[2] - len(information.mixed)
-    solution = np.zeros_like(scores)
-    residual = scores.copy()
-    direction = scores
-    move = scores @ covariance  # V·direction
-    square = dot(residual, move)
-    enough = _SOLVED**2 * square
-    for _ in range(_MOST_STEPS):
-        is_open = square > enough
-        if not is_open.any():
-            break
-        along = [design.times(np.ascontiguousarray(move[..., :width]))]
-        along += [design.spread(move[..., at]) for at in range(width, scores.shape[2])]
-        image = direction - _summed(design, information.times(along))
-        step = np.where(is_open, square / dot(move, image), 0.0)[..., None]
-        solution += step * direction
-        residual -= step * image
-        scaled = residual @ covariance
-        previous = square
-        square = dot(residual, scaled)
-        carried = np.where(is_open, square / previous, 0.0)[..., None]
-        direction = residual + carried * direction
-        move = scaled + carried * move
-    return solution
-
-
-def _spectrum(
-    block: Block, information: RowMatrices, problem: int, rows: slice, root: Floats
-) -> tuple[Floats, Floats]:
-    """One cluster's leverages, (k,), and their directions, (size, k).
-
-    Only the k columns that its rows fill are used: few, if the formula has a factor of clusters.
-    """
-    design, columns = block.design.of_rows(problem, rows).filled()
-    own = information.mapped(lambda values: values[problem, None, rows])
-    matrix = over_parameters(block._replace(design=design), own)[0]
-    used = np.append(columns, np.arange(len(block.design.scale), len(root)))
-    span, triangle = np.linalg.qr(root[used].T)
-    leverages, directions = np.linalg.eigh(np.nan_to_num(triangle @ matrix @ triangle.T))
-    return leverages, span @ directions

@@ -42,6 +42,7 @@ class Estimates(NamedTuple):
     point: Floats  # a finite stand-in that gives the right value for all that is determined
     root: Floats  # the covariance is root·rootᵀ
     unestimated: Mask  # the root's columns that only stand in for what the units cannot estimate
+    few_units: Mask  # the parameters that only a few of many units inform
     units: Floats  # the independent ones behind robust errors
     robust_df: Floats  # of the t that goes with those; infinite for the normal
     mean_weight: Floats  # by which a survey's sampling weights were divided; else NaN
@@ -112,6 +113,7 @@ def blank_estimates(groups: int, size: int) -> Estimates:
         point=missing(size),
         root=missing(size, size),
         unestimated=false(size),
+        few_units=false(size),
         units=missing(),
         robust_df=np.full(groups, np.inf),
         mean_weight=missing(),

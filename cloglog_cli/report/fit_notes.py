@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Mask
 from cloglog_cli.core.errors import listing
 from cloglog_cli.core.notes import Code, Note
 from cloglog_cli.inference.comparison import is_overdispersed
@@ -13,6 +12,7 @@ from cloglog_cli.model.fitted import Fitted
 from cloglog_cli.report.failure_notes import failure_notes
 from cloglog_cli.report.number_formats import brief
 from cloglog_cli.report.row_notes import row_notes
+from cloglog_cli.report.term_notes import about_terms
 
 _BOUNDS_LISTED = 5
 
@@ -26,16 +26,6 @@ def fit_notes(model: Fitted, rows: FittedRows) -> list[Note]:
         *_dispersion(model),
     ]
     return list(dict.fromkeys(notes))
-
-
-def _about_terms(model: Fitted, code: Code, cells: Mask, text: str) -> list[Note]:
-    """`cells` is (groups, parameters), and their names take the place of {} in the text."""
-    if not cells.any():
-        return []
-    terms = model.terms()
-    cells = cells & terms.astype(bool) & ~model.estimates.failed[:, None]
-    names = listing(dict.fromkeys(terms[cells].tolist()))
-    return model.groups.note(code, cells.any(axis=1), text.replace("{}", names, 1))
 
 
 def _one_outcome_notes(model: Fitted) -> list[Note]:
@@ -88,14 +78,14 @@ def _separation(model: Fitted) -> list[Note]:
         cause += " (some observed rates are at or beyond the range that the adjustments allow)"
     separated = (estimates.status == SEPARATED)[:, None] & ~estimates.collinear
     return [
-        *_about_terms(
+        *about_terms(
             model,
             Code.SEPARATION,
             separated & ~np.isfinite(estimates.estimate),
             f"{cause}: the likelihood peaks at infinity in {{}}. "
             f"Profile limits still bound the other side{remedy}.",
         ),
-        *_about_terms(
+        *about_terms(
             model,
             Code.SEPARATION,
             separated & np.isnan(estimates.estimate),
@@ -115,20 +105,20 @@ def _missing_figures(model: Fitted) -> list[Note]:
     lost = np.isnan(estimates.profile_low) | np.isnan(estimates.profile_high)
     edge = f"the edge of the {spec.link} link" if spec.base_link.bounded else "a slope of zero"
     return [
-        *_about_terms(
+        *about_terms(
             model,
             Code.COLLINEARITY,
             estimates.collinear & ~is_asymptote & ~explained[:, None],
             "No estimate for {}: constant, empty or collinear with earlier terms.",
         ),
-        *_about_terms(
+        *about_terms(
             model,
             Code.COLLINEARITY,
             estimates.collinear & is_asymptote,
             "No estimate for {}: the data cannot tell it apart from the curve, so it is collinear "
             "with the other terms. Add control rows or doses, or give it as a number.",
         ),
-        *_about_terms(
+        *about_terms(
             model,
             Code.BOUNDARY,
             estimates.at_bound,
@@ -145,13 +135,13 @@ def _missing_figures(model: Fitted) -> list[Note]:
             no_df,
             "No degrees of freedom are left for the dispersion, so there are no errors or limits.",
         ),
-        *_about_terms(
+        *about_terms(
             model,
             Code.COVARIANCE,
             no_error & ~(estimates.on_edge | no_df)[:, None],
             "No standard error for {}: there is too little information at the maximum.",
         ),
-        *_about_terms(
+        *about_terms(
             model,
             Code.NO_LIMITS,
             lost & ~estimates.collinear & ~no_df[:, None] & spec.wants_profile,

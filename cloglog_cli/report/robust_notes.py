@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cloglog_cli.core.errors import listing
 from cloglog_cli.core.notes import Code, Note
 from cloglog_cli.frame.model_frame import ModelFrame
 from cloglog_cli.inference.intervals import standard_errors
 from cloglog_cli.model.fitted import Fitted
 from cloglog_cli.report.description import unit_in_words
+from cloglog_cli.report.term_notes import about_terms
 
 _FEW_UNITS = 30  # below this, the plain sandwich's 95% limits cover about 92% or less
 
@@ -36,17 +36,22 @@ def robust_notes(model: Fitted, frame: ModelFrame) -> Iterator[Note]:
             "limits or tests.",
         )
 
-    terms = model.terms()
-    has_root = ~np.isnan(estimates.root).any(axis=2) & ~estimates.at_bound & terms.astype(bool)
-    lacking = has_root & np.isfinite(estimates.estimate) & np.isnan(standard_errors(estimates))
-    if lacking.any():
-        yield from note(
-            Code.COVARIANCE,
-            lacking.any(axis=1),
-            f"No robust error for {listing(dict.fromkeys(terms[lacking].tolist()))}: it comes from "
-            f"how the {unit}s differ, and here one {unit} alone decides the estimate, or none "
-            "differ. Whatever depends on such a term has no limits either.",
-        )
+    has_error = ~np.isnan(standard_errors(estimates))
+    is_regular = ~np.isnan(estimates.root).any(axis=2) & ~estimates.at_bound
+    yield from about_terms(
+        model,
+        Code.COVARIANCE,
+        is_regular & np.isfinite(estimates.estimate) & ~has_error,
+        f"No robust error for {{}}: it comes from how the {unit}s differ, and here one {unit} "
+        "alone decides the estimate, or none differ. Whatever depends on it has no limits either.",
+    )
+    yield from about_terms(
+        model,
+        Code.COVARIANCE,
+        estimates.few_units & has_error,
+        f"Only two or three {unit}s hold most of the information on {{}}, so its robust limits and "
+        "p-value may claim too much.",
+    )
 
 
 def _about_weights(model: Fitted, frame: ModelFrame) -> Iterator[str]:

@@ -253,3 +253,17 @@ def test_a_subject_is_one_unit_over_all_its_periods(sandwich):
     long = fit(periods, formula, cluster="subject", sandwich=sandwich)
     pd.testing.assert_frame_equal(short.coefficients, long.coefficients, rtol=1e-8)
     assert short.summary[["events", "total"]].to_numpy().tolist() == [[114, 432]]
+
+
+@pytest.mark.parametrize("cluster", [None, "id"])
+def test_a_term_that_few_of_many_units_inform_is_named(cluster):
+    data = assays(rows=40).assign(id=np.arange(40))
+    data = pd.concat([data.assign(lab=treated, rare=data.id < treated) for treated in (2, 10)])
+    options = {"sandwich": "jackknife", "cluster": cluster}
+    for model in (
+        fit(data, "y/n ~ rare", by="lab", **options),
+        fit(data, "y/n ~ rare", where="lab == 2", **options),
+    ):
+        (note,) = (note for note in model.notes if "two or three" in note)
+        assert "on rareTRUE," in note
+        assert "10" not in note
