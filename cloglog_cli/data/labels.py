@@ -109,7 +109,7 @@ def _faithful(value: float) -> str:
 
 def are_identifiers(labels: Iterable[str]) -> bool:
     """Whether reading these as numbers would lose something: 007, or 18 digits."""
-    return any(re.match(r"0[0-9]|[0-9]{16}", label) for label in labels)
+    return any(map(re.compile(r"0[0-9]|[0-9]{16}").match, labels))
 
 
 def match_levels(

@@ -88,6 +88,9 @@ def fit_frame(
     estimates.mean_weight[:] = mean_weight
     estimates.events[:], estimates.total[:] = observed_counts(frame)
     _blank_without_reference(estimates, encoding)
+    if spec.is_survey or (frame.has_fractional_weights and spec.covariance == "robust"):
+        for found in estimates.undetermined.values():  # exact bounds would take weights for trials
+            found.bounds[:] = np.nan
     controls = design.at_limit()
     model = Fitted(
         spec=spec,

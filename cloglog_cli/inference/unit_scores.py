@@ -51,11 +51,17 @@ class UnitScores:
     def sums(self, jackknife: bool) -> UnitSums:
         """In a survey, a unit from a stratum of n counts n/(n - 1) times."""
         rows = self._likelihood.rows
+
+        def standard(matrices: Floats) -> Floats:
+            return transposed(self._root) @ matrices @ self._root
+
         if rows.has_clusters:
-            return UnitSums(*rows.total_by_cluster(lambda own: self._of_clusters(own, jackknife)))
+            usual, high, *rest = rows.total_by_cluster(
+                lambda own: self._of_clusters(own, jackknife)
+            )
+            return UnitSums(standard(usual) + high, *rest)
         meat, lone, *rest = rows.total(lambda block: self._of_rows(block, jackknife))
-        meat, lone = (transposed(self._root) @ each @ self._root for each in (meat, lone))
-        return UnitSums(meat, lone, *rest)
+        return UnitSums(standard(meat), standard(lone), *rest)
 
     def between_strata(self) -> tuple[Floats, Ints]:
         """What centring the scores in each stratum takes from the meat; and how many have rows."""
@@ -137,6 +143,7 @@ class UnitScores:
         return dot(influence @ own.matrices, influence)
 
     def _of_clusters(self, block: Block, jackknife: bool) -> Parts:
+        """The meat comes in two parts. Only that of high leverages is in standard coordinates."""
         assert block.units.cluster is not None
         root = self._root[block.problems]
         cluster = numbered_runs(block.units.cluster)
@@ -153,16 +160,16 @@ class UnitScores:
 
         traces = design.totals(self._leverages(block, information))
         is_high = traces > _HIGH_LEVERAGE
-        of_high = moves[is_high]
+        high_scores = moves[is_high]
         moves[is_high] = 0.0
         if jackknife:
             moves = solved(design, information, self._covariance[block.problems], moves, traces)
-        meat = transposed(root) @ (transposed(moves) @ moves) @ root
+        meat = transposed(moves) @ moves
 
         lone_directions: list[tuple[Ints, Floats]] = []
         high_moves: list[tuple[Ints, Floats]] = []
         concentration = np.zeros(meat.shape[:2])
-        moves[is_high] = of_high
+        moves[is_high] = high_scores
         for own in cluster_matrices(block, information, cluster, traces > _NOTABLE_LEVERAGE):
             repeats = units[own.problems, own.clusters, None]
             concentration[own.problems] += repeats * self._shares(block, own) ** 2
@@ -178,15 +185,16 @@ class UnitScores:
             gain = np.where(is_lone, -1.0, leverages / (1 - leverages) if jackknife else 0.0)
             move += times(directions, gain * times(transposed(directions), move))
             high_moves.append((high.problems, move))
-        lone = _with_squares(np.zeros_like(meat), lone_directions)
-        return _with_squares(meat, high_moves), lone, units.sum(axis=1), concentration
+        of_high, lone = (_squares(each, meat.shape) for each in (high_moves, lone_directions))
+        return meat, of_high, lone, units.sum(axis=1), concentration
 
 
-def _with_squares(total: Floats, pieces: list[tuple[Ints, Floats]]) -> Floats:
-    """Plus v·vᵀ for each vector v of the pieces, which are (problems, vectors)."""
-    if pieces and len(total) == 1:
+def _squares(pieces: list[tuple[Ints, Floats]], shape: tuple[int, ...]) -> Floats:
+    """The sum of v·vᵀ for each problem, from pieces that are (problems, vectors)."""
+    if pieces and shape[0] == 1:
         vectors = np.concatenate([own for _, own in pieces])
-        return total + vectors.T @ vectors
+        return (vectors.T @ vectors)[None]
+    total = np.zeros(shape)
     for problems, vectors in pieces:
         np.add.at(total, problems, vectors[:, :, None] * vectors[:, None])
     return total

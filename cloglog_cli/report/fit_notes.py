@@ -76,14 +76,16 @@ def _separation(model: Fitted) -> list[Note]:
         remedy += " under a link without edges, such as logit"
     if spec.adjustments.keys() - POWERS:
         cause += " (some observed rates are at or beyond the range that the adjustments allow)"
+    limits = "Profile limits still bound the other side"
+    if spec.covariance == "robust":
+        limits = "Robust errors give no limits there"
     separated = (estimates.status == SEPARATED)[:, None] & ~estimates.collinear
     return [
         *about_terms(
             model,
             Code.SEPARATION,
             separated & ~np.isfinite(estimates.estimate),
-            f"{cause}: the likelihood peaks at infinity in {{}}. "
-            f"Profile limits still bound the other side{remedy}.",
+            f"{cause}: the likelihood peaks at infinity in {{}}. {limits}{remedy}.",
         ),
         *about_terms(
             model,
@@ -103,6 +105,11 @@ def _missing_figures(model: Fitted) -> list[Note]:
     no_error = np.isnan(estimates.root).any(axis=2) & np.isfinite(estimates.estimate)
     no_df = estimates.quasi & (estimates.df_residual == 0)
     lost = np.isnan(estimates.profile_low) | np.isnan(estimates.profile_high)
+    instead = "Use the profile limits"
+    if spec.covariance == "robust":
+        instead = (
+            "Nor do robust ones: use a link without edges, or for a risk ratio --family poisson"
+        )
     edge = f"the edge of the {spec.link} link" if spec.base_link.bounded else "a slope of zero"
     return [
         *about_terms(
@@ -128,7 +135,7 @@ def _missing_figures(model: Fitted) -> list[Note]:
         *model.groups.note(
             Code.BOUNDARY,
             estimates.on_edge,
-            f"The maximum lies on {edge}, where Wald figures do not hold. Use the profile limits.",
+            f"The maximum lies on {edge}, where Wald figures do not hold. {instead}.",
         ),
         *model.groups.note(
             Code.COVARIANCE,

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
+from benchmarks.robust_coverage import EXPERIMENTS
 from cloglog_cli import compare, fit, load
 from cloglog_cli.links.registry import LINKS
 
@@ -267,3 +268,10 @@ def test_a_term_that_few_of_many_units_inform_is_named(cluster):
         (note,) = (note for note in model.notes if "two or three" in note)
         assert "on rareTRUE," in note
         assert "10" not in note
+
+
+@pytest.mark.parametrize("title", EXPERIMENTS)
+def test_default_limits_keep_their_level(title):
+    given, covered = EXPERIMENTS[title](1000, 1)
+    assert given == 1
+    assert 0.93 <= covered <= 0.985

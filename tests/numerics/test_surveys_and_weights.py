@@ -137,3 +137,11 @@ def test_the_chi_square_tail_is_accurate_far_out(df):
     with np.errstate(all="ignore"):
         found = chi_square_p(np.append(statistics, [np.inf, np.nan]), np.array(df))
     assert_allclose(found, [*expected, 0, np.nan], rtol=1e-13 * max(df / 20, 10))
+
+
+@pytest.mark.parametrize("options", [DESIGN, {"weights": "w"}])
+def test_weights_that_are_no_trials_give_an_empty_cell_no_exact_bound(people, options):
+    people["g"] = np.where((people.y == 0) & (people.x > 1.5), "none", "some")
+    row = fit(people, "y ~ g", **options).predict(at={"g": "none"}).iloc[0]
+    assert row["probability"] == 0
+    assert np.isnan(row["probability_high"])

@@ -25,9 +25,10 @@ def in_whole_clusters(stack: Stack) -> Iterator[Ints]:
         yield positions
         return
     ends = np.append(np.flatnonzero(np.diff(ordered[0])) + 1, length)
-    cells_per_row = max(stack.predictor.width * len(ends) / length, len(stack.predictor.dense), 1)
+    width = stack.predictor.width
+    cells_per_row = max(width * len(ends) / length, len(stack.predictor.dense), 1)
     step = int(np.clip(_BLOCK_CELLS / cells_per_row, _LEAST_BLOCK_ROWS, _BLOCK_ROWS))
-    step = max(step, stack.predictor.width**2 // 16)  # each block also makes a whole matrix
+    step = max(step, int(width**2 / max(cells_per_row, 16)))  # each block also makes a whole matrix
     start = 0
     while start < length:
         stop = ends[np.searchsorted(ends, min(start + step, length))]
