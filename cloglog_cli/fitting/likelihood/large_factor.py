@@ -1,27 +1,65 @@
-"""A likelihood whose curvature is kept as an arrowhead: a factor's levels share no rows."""
+"""Objectives whose curvature is kept as an arrowhead, because a factor's levels share no rows.
+
+The form is that of solver/arrowhead.py. Directions that are not estimated have no curvature, and no
+gradient either.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Floats, Ints
+from cloglog_cli.core.arrays import Floats, Ints, diagonal, dot
+from cloglog_cli.core.linear import inverse_root
+from cloglog_cli.fitting.likelihood.edge_layer import LAYER_TRIALS, EdgeLayer
 from cloglog_cli.fitting.likelihood.likelihood import Likelihood
+from cloglog_cli.fitting.likelihood.penalties import JeffreysPenalised
 from cloglog_cli.fitting.rows.block import Block
 from cloglog_cli.fitting.rows.reduction import Parts
+from cloglog_cli.fitting.solver.arrowhead import eliminated
 from cloglog_cli.fitting.solver.objective import Evaluation, Objective
 
 _LEAST_LEVELS = 40  # with fewer, a dense solve costs less than a pass over the rows
 _LEAST_SHARE = 2 / 3  # of the columns; with a wider border, elimination saves too little
 
 
-class ArrowheadLikelihood:
-    """Its curvature is in the form of solver/arrowhead.py. Directions that are not estimated have
-    none, and no gradient either."""
+class Arrowhead(NamedTuple):
+    objective: Objective
+    border: Ints
+    usual_curvature: float  # to its order of magnitude
+    layer: EdgeLayer | None
 
-    def __init__(self, likelihood: Likelihood, factor: int) -> None:
+
+def as_arrowhead(objective: Objective) -> Arrowhead | None:
+    """If most of the objective's columns are one factor's, and it has no extra parameters."""
+    likelihood = objective.likelihood if isinstance(objective, JeffreysPenalised) else objective
+    if not isinstance(likelihood, Likelihood) or likelihood.response.extras.count:
+        return None
+    levels = [len(columns) for columns in likelihood.rows.coded_columns]
+    if max(levels, default=0) < max(_LEAST_LEVELS, _LEAST_SHARE * likelihood.size):
+        return None
+    factor = int(np.argmax(levels))
+    border = np.delete(np.arange(likelihood.size), likelihood.rows.coded_columns[factor])
+    trials = likelihood.rows.totals.trials[0]
+    if objective is not likelihood:
+        return Arrowhead(_Penalised(likelihood, factor, border), border, trials, layer=None)
+    plain = _Plain(likelihood, factor, border)
+    return Arrowhead(plain, border, trials, plain.layer)
+
+
+class _Plain:
+    def __init__(self, likelihood: Likelihood, factor: int, border: Ints) -> None:
         self._likelihood = likelihood
         self._factor = factor
-        self.border = np.delete(np.arange(likelihood.size), likelihood.rows.coded_columns[factor])
+        self._border = border
+        self.layer: EdgeLayer | None = None
+        if likelihood.response.link.bounded and likelihood.rows.totals.trials[0] <= LAYER_TRIALS:
+            self.layer = EdgeLayer(likelihood, self._curvature)
         self.constrained = likelihood.constrained
         self.first_constraint = likelihood.first_constraint
+
+    def _curvature(self, block: Block, weights: Floats) -> Floats:
+        return block.design.arrowhead(weights, self._factor, self._border)
 
     def evaluate(self, points: Floats, owners: Ints, with_curvature: bool = True) -> Evaluation:
         likelihood = self._likelihood
@@ -31,17 +69,47 @@ class ArrowheadLikelihood:
         def kernel(block: Block) -> Parts:
             terms, value, score = likelihood.first_order(block, points)
             weights = terms.observed_information().predictor
-            curvature = block.design.arrowhead(weights, self._factor, self.border)
-            return value, block.design.sums(score), curvature
+            if self.layer is not None:
+                depth, stiffness = self.layer.penetration(block, points)
+                value -= 0.5 * dot(stiffness, depth**2)
+                score -= stiffness * depth
+                weights += stiffness
+            return value, block.design.sums(score), self._curvature(block, weights)
 
         return Evaluation(*likelihood.rows.total(kernel, owners)).where_finite()
 
 
-def as_arrowhead(objective: Objective) -> ArrowheadLikelihood | None:
-    """If the objective is a plain likelihood, most of whose columns are one factor's."""
-    if not isinstance(objective, Likelihood) or objective.response.extras.count:
-        return None
-    levels = [len(columns) for columns in objective.rows.coded_columns]
-    if max(levels, default=0) < max(_LEAST_LEVELS, _LEAST_SHARE * objective.size):
-        return None
-    return ArrowheadLikelihood(objective, int(np.argmax(levels)))
+class _Penalised(JeffreysPenalised):
+    def __init__(self, likelihood: Likelihood, factor: int, border: Ints) -> None:
+        super().__init__(likelihood)
+        self._factor = factor
+        self._border = border
+
+    def _curvature(self, block: Block, weights: Floats) -> Floats:
+        return block.design.arrowhead(weights, self._factor, self._border)
+
+    def _hold(self, curvature: Floats, owners: Ints) -> None:
+        """The ridge of an arrowhead step does that."""
+
+    def _inverted(self, points: Floats, owners: Ints) -> tuple[Floats, Callable[[Block], Floats]]:
+        likelihood = self.likelihood
+        border = self._border
+
+        def kernel(block: Block) -> Parts:
+            weights = likelihood.terms(block, points).expected_information().predictor
+            return (self._curvature(block, weights),)
+
+        (information,) = likelihood.rows.total(kernel, owners)
+        held = likelihood.held[owners]
+        pivots = information[:, 0] + held
+        pivots[:, border] = 1.0
+        inverse_diagonal, multipliers, schur = eliminated(information, border, pivots)
+        diagonal(schur)[held[:, border]] = 1.0
+        root = inverse_root(schur)
+        penalty = 0.5 * np.log(pivots).sum(axis=1) - np.linalg.slogdet(np.nan_to_num(root))[1]
+
+        def variances(block: Block) -> Floats:
+            parts = (part[block.problems] for part in (inverse_diagonal, multipliers, root))
+            return block.design.arrowhead_quadratic(self._factor, border, *parts)
+
+        return penalty, variances

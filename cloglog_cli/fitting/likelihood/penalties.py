@@ -29,20 +29,32 @@ class JeffreysPenalised:
     Biometrika 80, 1993). The response model has no extra parameters."""
 
     def __init__(self, likelihood: "Likelihood") -> None:
-        self._likelihood = likelihood
+        self.likelihood = likelihood
         self.constrained = likelihood.constrained
         self.first_constraint = likelihood.first_constraint
 
-    def evaluate(self, points: Floats, owners: Ints, with_curvature: bool = True) -> Evaluation:
-        likelihood = self._likelihood
-        root = inverse_root(likelihood.expected_information(points, owners))
+    def _inverted(self, points: Floats, owners: Ints) -> tuple[Floats, Callable[[Block], Floats]]:
+        """Half the log-determinant of the information I, and xᵀI⁻¹x for a block's rows."""
+        root = inverse_root(self.likelihood.expected_information(points, owners))
         covariance = root @ transposed(root)
+        penalty = -np.linalg.slogdet(np.nan_to_num(root))[1]
+        return penalty, lambda block: block.design.quadratic(covariance[block.problems])
+
+    def _curvature(self, block: Block, weights: Floats) -> Floats:
+        return block.design.cross(weights)
+
+    def _hold(self, curvature: Floats, owners: Ints) -> None:
+        diagonal(curvature)[self.likelihood.held[owners]] = 1.0
+
+    def evaluate(self, points: Floats, owners: Ints, with_curvature: bool = True) -> Evaluation:
+        likelihood = self.likelihood
+        penalty, variances = self._inverted(points, owners)
 
         def kernel(block: Block) -> Parts:
             terms, value, score = likelihood.first_order(block, points)
             event, non_event = terms.tails
             weights = information(terms.trials, terms.tails)
-            half_leverage = 0.5 * weights * block.design.quadratic(covariance[block.problems])
+            half_leverage = 0.5 * weights * variances(block)
 
             def leveraged(per_row: Floats) -> Floats:
                 return np.where(weights > 0, half_leverage * per_row, 0.0)
@@ -58,13 +70,12 @@ class JeffreysPenalised:
             # steers: the exact one needs third derivatives and the cube of the coefficients.
             added = leveraged(event.second_derivative + non_event.second_derivative)
             curvature = terms.observed_information().predictor - added
-            return value, gradient, block.design.cross(curvature)
+            return value, gradient, self._curvature(block, curvature)
 
         value, gradient, curvature = likelihood.rows.total(kernel, owners)
         if with_curvature:
-            diagonal(curvature)[likelihood.held[owners]] = 1.0
-        value = value - np.linalg.slogdet(np.nan_to_num(root))[1]
-        return Evaluation(value, gradient, curvature).where_finite()
+            self._hold(curvature, owners)
+        return Evaluation(value + penalty, gradient, curvature).where_finite()
 
 
 NO_PENALTY = Penalty(

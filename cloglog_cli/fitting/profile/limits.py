@@ -242,7 +242,7 @@ class Profiler:
         # Along the curved valley of a non-linear function, a rough round can stop far short.
         concave = self._concave and isinstance(targets.functions, LinearFunctions)
         if arrowhead is not None:
-            at = arrowhead.evaluate(self._origins, self._groups)
+            at = arrowhead.objective.evaluate(self._origins, self._groups)
             sparse = LargeFactor(arrowhead, gives_up=objective.constrained)
             self._fill(
                 limits,

@@ -2,8 +2,10 @@
 
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from cloglog_cli.core.arrays import Floats, Ints, dot
-from cloglog_cli.fitting.likelihood.large_factor import ArrowheadLikelihood, as_arrowhead
+from cloglog_cli.fitting.likelihood.large_factor import Arrowhead, as_arrowhead
 from cloglog_cli.fitting.profile.augmented import Augmented
 from cloglog_cli.fitting.solver.arrowhead import arrowhead_step
 from cloglog_cli.fitting.solver.newton import StepRule
@@ -49,8 +51,12 @@ class FullNewton(NamedTuple):
 class LargeFactor(NamedTuple):
     """Full Newton steps, in time proportional to the levels of a large factor."""
 
-    objective: ArrowheadLikelihood
-    gives_up: bool  # it cannot move along a constraint
+    arrowhead: Arrowhead
+    gives_up: bool  # it may stall on a constraint
+
+    @property
+    def objective(self) -> Objective:
+        return self.arrowhead.objective
 
     def precision(self, rounds_done: int) -> Precision:
         return EXACT
@@ -59,9 +65,16 @@ class LargeFactor(NamedTuple):
         def steps(points: Floats, at: Evaluation, problems: Ints, radius: Floats) -> Floats:
             normal = augmented.targets.functions.take(problems).gradient(points)
             rank_one = normal * augmented.weight[problems, None] ** 0.5
-            return arrowhead_step(
-                at.gradient, at.curvature, self.objective.border, rank_one, radius
-            )
+            _, border, usual, layer = self.arrowhead
+
+            def solve(own: Evaluation, some: Ints) -> Floats:
+                return arrowhead_step(
+                    own.gradient, own.curvature, border, rank_one[some], radius[some], usual
+                )
+
+            if layer is None:
+                return solve(at, np.arange(len(points)))
+            return layer.steps(points, at, solve)
 
         return steps
 

@@ -14,7 +14,8 @@ _SMALL_FIT_CELLS = 1 << 18  # a design up to this size is cheaper dense, and sha
 _SMALL_FIT_ROWS = 1 << 13
 _STACK_CELLS = 1 << 21
 _STACK_GROUPS = 4096
-_MANY_LEVELS = 80  # a factor with more stays coded, for its sparsity, and so its fit stays alone
+_MANY_LEVELS = 40  # in a fit that is alone, a factor with more stays coded, for its sparsity
+_LEVELS_IN_STACK = 80  # with more, that gains more than sharing a stack does
 _FEW_LEVELS = 3  # so few indicator columns are faster dense than coded, however many the rows
 
 
@@ -54,7 +55,7 @@ def _companions(counts: Ints, design: Design) -> Iterator[Ints]:
     """The groups of each stack. Their rows are within a factor of 2, which bounds the padding."""
     classes = np.where(counts > 0, np.ceil(np.log2(np.maximum(counts, 8))), -1)
     columns = design.width + 2  # with the events and trials
-    is_sparse = any(len(slot.columns) > _MANY_LEVELS for slot in design.slots)
+    is_sparse = any(len(slot.columns) > _LEVELS_IN_STACK for slot in design.slots)
     for size_class in sorted(set(classes[classes > 0].tolist())):
         members = np.flatnonzero(classes == size_class)
         longest = counts[members].max()
@@ -67,5 +68,7 @@ def _companions(counts: Ints, design: Design) -> Iterator[Ints]:
 
 def _stored(stack: Stack) -> Rows:
     groups, length = stack.shape
-    is_small = groups > 1 or length * stack.predictor.width <= _SMALL_FIT_CELLS
+    if groups > 1:
+        return Rows(stack.densified())
+    is_small = length * stack.predictor.width <= _SMALL_FIT_CELLS
     return Rows(stack.densified(_MANY_LEVELS if is_small else _FEW_LEVELS))

@@ -120,18 +120,35 @@ class BlockDesign(NamedTuple):
                 total[factor.columns[:, None], other.columns] = table
                 total[other.columns[:, None], factor.columns] = table.T
 
-    def arrowhead(self, weights: Floats, factor: int, border: Ints) -> Floats:
-        """Of XᵀWX, one coded factor's diagonal and then the rows of all other columns, which are
-        the `border`: (problems, 1 + border, width)."""
-        large = self.coded[factor]
-        others = [each for each in self.coded if each is not large]
-        total = np.zeros((len(weights), 1 + len(border), len(self.scale)))
-        rest = BlockDesign(
+    def _border(self, factor: int, border: Ints) -> "BlockDesign":
+        """All but one coded factor, unscaled."""
+        others = [each for at, each in enumerate(self.coded) if at != factor]
+        return BlockDesign(
             dense=self.dense,
             dense_columns=np.searchsorted(border, self.dense_columns),
             coded=[each._replace(columns=np.searchsorted(border, each.columns)) for each in others],
             scale=np.ones(len(border)),
         )
+
+    def arrowhead_quadratic(
+        self, factor: int, border: Ints, inverse_diagonal: Floats, multipliers: Floats, root: Floats
+    ) -> Floats:
+        """xᵀA⁻¹x for each row x, from an eliminated arrowhead A and the inverse root of its Schur
+        complement."""
+        large = self.coded[factor]
+        on_border = (self._border(factor, border).matrix() * self.scale[border]).T
+        reduced = transposed(root) @ (on_border - large.picked(multipliers * self.scale))
+        own = large.picked(inverse_diagonal * self.scale**2)
+        if large.values is not None:
+            own *= large.values
+        return own + np.einsum("pbr,pbr->pr", reduced, reduced)
+
+    def arrowhead(self, weights: Floats, factor: int, border: Ints) -> Floats:
+        """Of XᵀWX, one coded factor's diagonal and then the rows of all other columns, which are
+        the `border`: (problems, 1 + border, width)."""
+        large = self.coded[factor]
+        rest = self._border(factor, border)
+        total = np.zeros((len(weights), 1 + len(border), len(self.scale)))
         corner = rest.cross(weights)
         total[:, 1:, border] = corner
         total[:, 0, border] = diagonal(corner)

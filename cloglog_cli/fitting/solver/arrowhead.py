@@ -16,10 +16,16 @@ _LEAST_RIDGE = 1e-100
 
 
 def arrowhead_step(
-    gradient: Floats, curvature: Floats, border: Ints, rank_one: Floats, radius: Floats
+    gradient: Floats,
+    curvature: Floats,
+    border: Ints,
+    rank_one: Floats,
+    radius: Floats,
+    usual: float,
 ) -> Floats:
-    """As `ascent_step`, for the curvature plus vvᵀ, where v is `rank_one`, (problems, size)."""
-    ridge = _RIDGE * np.abs(curvature[:, 0]).max(axis=1) + _LEAST_RIDGE
+    """As `ascent_step`, for the curvature plus vvᵀ, where v is `rank_one`, (problems, size).
+    Entries far above the `usual` curvature do not add to the ridge."""
+    ridge = _RIDGE * np.minimum(np.abs(curvature[:, 0]).max(axis=1), usual) + _LEAST_RIDGE
     step = _solve(gradient, curvature, border, rank_one, ridge)
     if (long := ~(norm(step) <= radius)).any():
         damping = ridge[long] + norm(gradient[long]) / radius[long]
@@ -27,15 +33,22 @@ def arrowhead_step(
     return step
 
 
+def eliminated(curvature: Floats, border: Ints, pivots: Floats) -> tuple[Floats, Floats, Floats]:
+    """With these (problems, size) pivots for its diagonal: their inverses, zero on the border; the
+    (problems, border, size) multipliers; and the Schur complement."""
+    inverse_diagonal = 1 / pivots
+    inverse_diagonal[:, border] = 0.0
+    rows = curvature[:, 1:]
+    multipliers = rows * inverse_diagonal[:, None]
+    return inverse_diagonal, multipliers, rows[:, :, border] - multipliers @ transposed(rows)
+
+
 def _solve(
     gradient: Floats, curvature: Floats, border: Ints, rank_one: Floats, ridge: Floats
 ) -> Floats:
     """Negative pivots are flipped, so that the step goes uphill."""
-    inverse_diagonal = 1 / (np.abs(curvature[:, 0]) + ridge[:, None])
-    inverse_diagonal[:, border] = 0.0
-    rows = curvature[:, 1:]
-    multipliers = rows * inverse_diagonal[:, None]
-    schur = rows[:, :, border] - multipliers @ transposed(rows)
+    pivots = np.abs(curvature[:, 0]) + ridge[:, None]
+    inverse_diagonal, multipliers, schur = eliminated(curvature, border, pivots)
     diagonal(schur)[:] += ridge[:, None]
     root = inverse_root(schur)
     if (indefinite := np.isnan(root).any(axis=(1, 2))).any():

@@ -55,7 +55,8 @@ def maximise(
 
     A start that is not allowed stays where it is, with a value of -inf. `at_start` and `normals`
     resume an earlier search, and are overwritten. A `step_rule` replaces the dense Newton step, and
-    reads the objective's curvature in its own way; constraints are then only avoided.
+    reads the objective's curvature in its own way. There is then no active set: a step stops at a
+    constraint, or without any curvature it only avoids one.
     """
     count, size = start.shape
     if normals is None:
@@ -116,7 +117,7 @@ class _Iteration:
         self.stalls[problems] = np.where(improving, 0, self.stalls[problems] + ~pivoting)
         self.step[problems] = step
         self.decrement[problems] = decrement
-        if self.objective.constrained and self.step_rule is None:
+        if self.objective.constrained and self.at.curvature.size:
             room, normal = self.objective.first_constraint(points, step, self.owners[problems])
             self.room[problems] = room
             self.normal[problems] = normal
@@ -142,7 +143,12 @@ class _Iteration:
         converged = self.settled[live] & (self.decrement[live] <= tolerance)
         length = self.length[live]
         vanished = (length < _SHORTEST_STEP) & (length != self.room[live])
-        return converged | vanished | (self.stalls[live] > _MOST_STALLS)
+        return (
+            converged
+            | vanished
+            | np.isnan(self.decrement[live])
+            | (self.stalls[live] > _MOST_STALLS)
+        )
 
     def try_steps(self, live: Ints) -> Mask:
         """One evaluation of the line search. Says which problems passed Armijo's test and moved."""
@@ -162,7 +168,8 @@ class _Iteration:
         self.gained[moved] = (gain > rounding)[accepted]
         self.just_blocked[moved] = self.length[moved] == self.room[moved]
         blocked = moved[self.just_blocked[moved]]
-        self.active.add(blocked, self.normal[blocked])
+        if self.step_rule is None:
+            self.active.add(blocked, self.normal[blocked])
 
         if not accepted.all():
             vertex = np.nan_to_num(0.5 * promised / (promised - gain))  # of the parabola so far
