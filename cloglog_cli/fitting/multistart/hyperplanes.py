@@ -25,13 +25,19 @@ _FEW_COLUMNS = 12  # with more, a sample of the subsets would be too thin to hel
 _SUBSETS = 2000  # if there are more, so many are drawn
 _CELLS_AT_ONCE = 1 << 18
 _STEEP_STARTS = 16
-_GENTLE_STARTS = 8  # the best planes are also tried as smooth curves,
-_GENTLE = (3.0, 10.0)  # of these steepnesses in turn
+_GENTLE = (
+    3.0,
+    10.0,
+    25.0,
+    60.0,
+)  # each plane is also tried as a smooth curve of these steepnesses,
+_GENTLE_STARTS = 8  # and the best so many of each are kept
+_MIDWAY = (0.1, 0.9)
 _SATURATED = 7.0  # the least |η| of a row off the plane: near a plateau, yet with a gradient
 _ON_PLANE = 1e-7
 _RIDGE = 1e-13  # lets a subset have rows that depend on each other
 _LEAST_SHARE = 0.02  # of the range, for a row on the plane
-_LEAST_RATE = 1e-9
+_LEAST_RATE = 1e-9  # only in ranking starts: one contrary row makes a step poor, not impossible
 _SAME_DIVISION = 1e-9
 
 
@@ -57,7 +63,8 @@ def step_starts(likelihood: Likelihood, base: Baseline) -> tuple[Floats, Floats]
     """(groups, candidates, size) starts, and the log-likelihood that each one's step promises:
     -inf for a place that is not used."""
     groups = np.flatnonzero(has_many_steps(likelihood))
-    count = (_GENTLE_STARTS + _STEEP_STARTS + 2 * likelihood.width) * bool(groups.size)
+    count = _STEEP_STARTS + 2 * likelihood.width + _GENTLE_STARTS * len(_GENTLE)
+    count *= bool(groups.size)
     coefficients = np.zeros((likelihood.groups, count, likelihood.width))
     merit = np.full((likelihood.groups, count), -np.inf)
     low = np.zeros(merit.shape)
@@ -135,23 +142,44 @@ def _best_steps(
         likelihood, curve, table, side if curve.link.rises else -side
     )
 
-    group = np.arange(len(groups))[:, None]
-    signed = _best_for_each_sign(merit, normal, likelihood.basis.transform[groups])
-    fitted = np.concatenate([low, high, np.where(table.trials > 0, rates, 0.0)], axis=2)
-    best, merit = map(np.hstack, zip(_best_distinct(merit, fitted), signed, strict=True))
-    rows = subsets[best % len(subsets)]
-    position, normal, rates, low, high = (
-        part[group, best] for part in (position, normal, rates, low, high)
-    )
+    # The curves that pass through each subset's rows at their own rates differ by their steepness.
     share = np.clip(np.nan_to_num((rates - low) / (high - low)), _LEAST_SHARE, 1 - _LEAST_SHARE)
-    heights = np.take_along_axis(curve.eta_at(share) - table.offset, rows, 2)
-    through = _least_norm(table.design[group[..., None], rows], heights)
+    both_ways = np.vstack([subsets, subsets])[None]
+    heights = np.take_along_axis(curve.eta_at(share) - table.offset, both_ways, 2)
+    through = _least_norm(np.concatenate([chosen, chosen], axis=1), heights)
     eta = through @ transposed(table.design) + table.offset
     needed = (_SATURATED - np.sign(position) * eta) / np.abs(position)
     counts = (np.abs(position) > _ON_PLANE) & np.isfinite(eta) & (table.trials > 0)
-    steepness = np.where(counts, needed, 0.0).max(axis=2)
-    steepness[:, :_GENTLE_STARTS] = np.resize(_GENTLE, _GENTLE_STARTS)
-    return through + steepness[..., None] * normal, merit, low[..., 0], high[..., 0]
+    saturating = np.where(counts, needed, 0.0).max(axis=2)
+
+    group = np.arange(len(groups))[:, None]
+    fitted = np.concatenate([low, high, np.where(table.trials > 0, rates, 0.0)], axis=2)
+    distinct = _without_repeats(merit, fitted)
+    picks = [
+        (*_highest(distinct, _STEEP_STARTS), saturating),
+        (*_best_for_each_sign(merit, normal, likelihood.basis.transform[groups]), saturating),
+    ]
+    for steepness in _GENTLE:
+        plain = curve.before_asymptotes(eta + steepness * position)
+        value = _log_likelihood(table, low + (high - low) * np.exp(plain.event.log))
+        value[np.isinf(merit) | np.isnan(value)] = -np.inf
+        # Curves with the same rows low, midway and high would mostly ascend to the same maximum.
+        thirds = np.digitize(np.exp(plain.event.log), _MIDWAY) * (table.trials > 0)
+        value = _without_repeats(value, thirds)
+        picks.append((*_highest(value, _GENTLE_STARTS), np.full(merit.shape, steepness)))
+    best = np.hstack([planes for planes, _, _ in picks])
+    slopes = np.hstack([steepness[group, planes] for planes, _, steepness in picks])
+    return (
+        through[group, best] + slopes[..., None] * normal[group, best],
+        np.hstack([value for _, value, _ in picks]),
+        low[group, best, 0],
+        high[group, best, 0],
+    )
+
+
+def _log_likelihood(table: _Table, rates: Floats) -> Floats:
+    rates = np.clip(rates, _LEAST_RATE, 1 - _LEAST_RATE)
+    return dot(np.log(rates), table.events) + dot(np.log1p(-rates), table.trials - table.events)
 
 
 def _divided(likelihood: Likelihood, curve: Curve, table: _Table, side: Floats) -> Parts:
@@ -174,21 +202,23 @@ def _divided(likelihood: Likelihood, curve: Curve, table: _Table, side: Floats) 
         (side < 0) | (side == 0) & (own < low), (side > 0) | (side == 0) & (own > high)
     )
     rates = np.where(side < 0, low, np.where(side > 0, high, np.clip(own, low, high)))
-    rates = np.clip(rates, _LEAST_RATE, 1 - _LEAST_RATE)
-    merit = dot(np.log(rates), table.events) + dot(np.log1p(-rates), table.trials - table.events)
+    merit = _log_likelihood(table, rates)
     return np.where((low < high)[..., 0], merit, -np.inf), rates, low, high
 
 
-def _best_distinct(merit: Floats, fitted: Floats) -> tuple[Ints, Floats]:
-    """(groups, candidates) planes and their merits: the very best for the gentle starts, and then
-    the best that differ in their fitted rates."""
+def _without_repeats(merit: Floats, fitted: Floats) -> Floats:
+    """With -inf for all but the best of the planes that give the same fitted rates."""
     signature = fitted @ generic_vector(fitted.shape[2])
-    order = np.argsort(signature, axis=1, kind="stable")
+    order = np.lexsort([-merit, np.round(signature / _SAME_DIVISION)], axis=1)
     steps = np.diff(np.take_along_axis(signature, order, 1), axis=1, prepend=np.nan)
     repeat = np.empty(merit.shape, bool)
-    np.put_along_axis(repeat, order, steps < _SAME_DIVISION, 1)
-    merit = np.where(repeat, -np.inf, merit)
-    ranks = np.append(np.arange(_GENTLE_STARTS) // len(_GENTLE), np.arange(_STEEP_STARTS))
+    np.put_along_axis(repeat, order, np.abs(steps) < _SAME_DIVISION, 1)
+    return np.where(repeat, -np.inf, merit)
+
+
+def _highest(merit: Floats, count: int) -> tuple[Ints, Floats]:
+    """(groups, count) planes and their merits, which are -inf where there are too few."""
+    ranks = np.arange(count)
     best = np.argsort(-merit, axis=1, kind="stable")[:, np.minimum(ranks, merit.shape[1] - 1)]
     return best, np.where(ranks < merit.shape[1], np.take_along_axis(merit, best, 1), -np.inf)
 

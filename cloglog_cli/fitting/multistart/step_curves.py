@@ -12,6 +12,7 @@ from cloglog_cli.links.curve import Curve
 
 _MOST_PLACES = 1 << 16  # beyond so many, neighbours along the axis are pooled
 _POSITION_DIGITS = 10  # rows that differ only by rounding are at one place
+_LEAST_GAP = 1e-4  # a start steep enough to part nearer rows would lose digits in the others
 _LEAST_RATE = 1e-4  # in ranking steps, one contrary row makes a step poor, but not impossible
 
 
@@ -89,7 +90,9 @@ def step_curves(likelihood: Likelihood, curve: Curve, ordered: Ordered) -> StepC
     previous = np.take_along_axis(padded, first, 1)
     following = np.take_along_axis(padded, after + 1, 1)
     gap = np.fmin(position - previous, following - position)
-    return StepCurves(merit, np.where(np.isfinite(gap), gap, 1.0), below, at, above)
+    return StepCurves(
+        merit, np.where(np.isfinite(gap), np.maximum(gap, _LEAST_GAP), 1.0), below, at, above
+    )
 
 
 def _below_at_above(values: Floats, first: Ints, after: Ints) -> Floats:

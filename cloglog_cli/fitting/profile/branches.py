@@ -135,7 +135,9 @@ class Branches:
             points = points[~endless]
             some = targets.take(doubtful)
             at = self._objective.evaluate(points, some.owners)
+            allowed = np.isfinite(at.value)  # rounding can put a maximum just past a constraint
             further = follow_profiles(self._method, some, points, at, concave=False)
+            further[~allowed] = -np.inf
             limits[doubtful] = np.maximum(limits[doubtful], further)
             doubtful = doubtful[limits[doubtful] < some.bound]
         return limits

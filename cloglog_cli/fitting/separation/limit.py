@@ -30,7 +30,8 @@ def fit_in_the_limit(
     hurried = suspect & (decrement > likelihood.penalty.tolerance) & (decrement < CONVERGED)
     if (groups := np.flatnonzero(hurried)).size:  # the proof may only need a smaller decrement
         solution = ascend(likelihood, maxima.points[groups, 0], groups, Accuracy.FULL)
-        maxima.replace_best(groups, solution)
+        allowed = np.isfinite(solution.value)  # far out, rounding can put a start past a constraint
+        maxima.replace_best(groups[allowed], solution, allowed)
         suspect &= ~_proved_finite(likelihood, maxima)
     for attempt, saturation in enumerate(_SATURATIONS):
         if not suspect.any():
