@@ -11,18 +11,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import chi2
 
 import cloglog_cli
+from benchmarks import plateau_assays
 from benchmarks.assay_reference import Assay, at_infinity, search
+from benchmarks.plateau_assays import DOSES, DROP
 
 MODELS: dict[str, dict[str, Any]] = {
     "cloglog": {"link": "cloglog"},
     "log": {"link": "log"},
     "floor": {"link": "logit", "floor": "estimate"},
 }
-DOSES = np.log(1.5 * 2.0 ** np.arange(7))
-DROP = chi2.ppf(0.95, 1) / 2
 PROFILE_EVERY = 5  # searching around a limit costs far more than the fit
 
 
@@ -107,8 +106,13 @@ def main() -> int:
     count, seed = [*map(int, sys.argv[1:]), *(2000, 1)[len(sys.argv) - 1 :]]
     faulty = 0
     with ProcessPoolExecutor() as pool:
-        for model in MODELS:
-            statuses, faults = study(model, count, seed, mapper=pool.map)
+        for model in (*MODELS, *plateau_assays.MODELS):
+            if model in MODELS:
+                statuses, faults = study(model, count, seed, mapper=pool.map)
+            else:  # each costs several times as much
+                statuses, faults = plateau_assays.study(
+                    model, count // 2, seed, PROFILE_EVERY, pool.map
+                )
             print(f"{model}: {dict(statuses)}; faults: {faults or 'none'}", flush=True)
             faulty += len(faults)
     return int(faulty > 0)

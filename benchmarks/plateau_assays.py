@@ -88,10 +88,12 @@ def _contradicted(job: Job, equals: Floats) -> bool:
     width = job.experiment.design.shape[1]
     if np.isnan(estimates[width:]).any():  # with an asymptote left out, the rest are conditional
         return False
-    return bool(np.where(np.isinf(estimates), equals * estimates < 0, differs).any())
+    # A term that diverges far more slowly than the others may not have its sign yet.
+    clear = np.abs(equals) > 0.02 * np.abs(equals).max(axis=1, keepdims=True, initial=0)
+    return bool(np.where(np.isinf(estimates), clear & (equals * estimates < 0), differs).any())
 
 
-def _faults(job: Job) -> list[str]:
+def faults_of(job: Job) -> list[str]:
     if job.status == "failed":
         return ["failed"]
     experiment = job.experiment
@@ -141,5 +143,5 @@ def study(
 ) -> tuple[Counter[str], dict[int, list[str]]]:
     """How many fits ended in each status, and each faulty assay's faults."""
     own = jobs(model, simulate(model, count, seed), every)
-    faults = {at: found for at, found in enumerate(mapper(_faults, own)) if found}
+    faults = {at: found for at, found in enumerate(mapper(faults_of, own)) if found}
     return Counter(job.status for job in own), faults
