@@ -19,11 +19,12 @@ from cloglog_cli.frame.spec import PERIOD
 from cloglog_cli.inference import measures
 from cloglog_cli.inference.coefficient_effects import coefficient_effects, combination
 from cloglog_cli.inference.doses import effective_doses
+from cloglog_cli.inference.event_times import event_times
 from cloglog_cli.inference.intervals import Interval
 from cloglog_cli.inference.limits import WaldLimits
 from cloglog_cli.inference.measures import Measure, Shape
 from cloglog_cli.inference.multiplicity import adjusted
-from cloglog_cli.inference.questions import Answer, Questions, situation_of
+from cloglog_cli.inference.questions import Answer, Questions, is_cumulative, situation_of
 from cloglog_cli.inference.scenarios import Scenarios, input_named, make_scenarios
 from cloglog_cli.model.fitted import Fitted
 from cloglog_cli.report import effect_notes
@@ -31,7 +32,11 @@ from cloglog_cli.report.coefficient_sentences import coefficient_sentences
 from cloglog_cli.report.description import meaning_of_probability
 from cloglog_cli.report.effects import Effects, scenario_effects
 from cloglog_cli.report.fit_tables import group_keys, reference_columns
-from cloglog_cli.report.scenario_sentences import dose_sentence, scenario_sentence
+from cloglog_cli.report.scenario_sentences import (
+    dose_sentence,
+    event_time_sentence,
+    scenario_sentence,
+)
 from cloglog_cli.report.sentences import interval_in_words, worded
 from cloglog_cli.report.tables import Column, key, term_key
 
@@ -157,7 +162,10 @@ def _with_adjustment(effects: Effects, scenarios: Scenarios, question: Question)
 
 def _doses(limits: WaldLimits, question: Question, scenarios: Scenarios) -> Explained:
     model, level = limits.model, limits.level
-    name = input_named(question.dose or "", model.encoding.uses, "--dose")
+    solvable = [*model.encoding.uses, *[PERIOD] * bool(model.spec.duration)]
+    name = input_named(question.dose or "", dict.fromkeys(solvable), "--dose")
+    if model.spec.duration and name == PERIOD:
+        return _event_times(limits, question, scenarios)
     doses = effective_doses(limits, scenarios, name, np.array(question.probability or [0.5]))
     measures.chosen(question.measure, list(doses.answer.measures))
     keys = [key("probability", doses.probability)]
@@ -168,6 +176,17 @@ def _doses(limits: WaldLimits, question: Question, scenarios: Scenarios) -> Expl
         scenarios.group,
         [*sentences, *meaning_of_probability(model)],
         effect_notes.dose_notes(limits, doses),
+    )
+
+
+def _event_times(limits: WaldLimits, question: Question, scenarios: Scenarios) -> Explained:
+    measures.chosen(question.measure, [measures.EVENT_TIME])
+    times = event_times(limits, scenarios, np.array(question.probability or [0.5]))
+    return Explained(
+        scenario_effects([times.answer], limits.level, keys=[key("probability", times.share)]),
+        scenarios.group,
+        [event_time_sentence(times, row, limits.level) for row in worded(len(times.share))],
+        effect_notes.event_time_notes(times),
     )
 
 
@@ -195,13 +214,15 @@ def _population(scenarios: Scenarios, question: Question, over: Over) -> Populat
 
 def _measures(question: Question, scenarios: Scenarios) -> list[Measure]:
     model = scenarios.model
-    available = measures.offered(situation_of(scenarios), comparing=bool(scenarios.versus))
+    situation = situation_of(scenarios)
+    available = measures.offered(situation, comparing=bool(scenarios.versus))
     if question.over is not None and not question.measure:
         available = [each for each in available if each is not measures.HAZARD_RATIO]
     if question.measure:
         return measures.chosen(question.measure, available)
     if question.pairs:
         return [measures.own_measure(model)]
+    available = [each for each in available if not measures.needs_period(each, situation)]
     if not (question.has_scenarios or model.encoding.uses):
         return [each for each in available if each in (measures.PROBABILITY, measures.MEAN)]
     return measures.chosen((), available)
@@ -240,6 +261,13 @@ def _risks(
         scenario_sentence(answers[row % len(answers)], row // len(answers), level)
         for row in worded(scenarios.size * len(answers))
     ]
+    if any(is_cumulative(scenarios, each) for each in effects.measures):
+        sentences.append(
+            f"Risks, odds and cumulative hazards are over periods 1 to '{PERIOD}'. The predictor, "
+            "the probability and the hazard ratio are those of that one period."
+        )
+    elif model.spec.duration and PERIOD not in scenarios.first:
+        sentences.append(f"For the risk over periods 1 to K, add --at {PERIOD}=K.")
     if measures.OBSERVED_PROBABILITY not in effects.measures:
         sentences += meaning_of_probability(model)
     has_ratios = any(each.shape is Shape.RATIO for each in effects.measures)

@@ -122,7 +122,9 @@ class Averaged:
         def sums(piece: Piece) -> tuple[Ints, list[list[Floats]]]:
             designs = self._designs(piece, ids, slope, keep=not at_estimate)
             at = parameters.take(piece.problem)
-            predictors, undetermined = zip(*(_values(at, *each) for each in designs), strict=True)
+            predictors, undetermined = zip(
+                *(predictors_of(at, *each) for each in designs), strict=True
+            )
             shares = self.population.shares[piece.rows]
             at_limit = np.isinf(predictors[0])
             matrices = [x for _, x in designs]
@@ -202,7 +204,7 @@ def _stripped(rows: NewRows) -> Design:
     return rows.design._replace(slots=[])
 
 
-def _values(parameters: Parameters, rows: NewRows, x: Floats) -> tuple[Floats, Mask]:
+def predictors_of(parameters: Parameters, rows: NewRows, x: Floats) -> tuple[Floats, Mask]:
     """Each row's predictor, and whether the data leave it undetermined."""
     owner, width = parameters.owner, x.shape[1]
     if owner[0] == owner[-1] and (owner == owner[0]).all():

@@ -24,6 +24,7 @@ class Situation(NamedTuple):
     counts: bool
     link_measure: str
     over_time: bool = False  # a --duration model
+    has_period: bool = False  # and the scenario says up to which
     has_exposure: bool = False  # a Poisson mean is then a count over it, and no longer a rate
     changes_exposure: bool = False
     has_observed: bool = False  # the scenario sets the adjustments' columns
@@ -43,6 +44,7 @@ class Measure(NamedTuple):
     bounds: tuple[float, float] = (-np.inf, np.inf)  # of `of_risk`
     observed: bool = False  # after the adjustments, and not before them
     is_probability: bool = False  # a figure can then show it in percent or on the link's scale
+    cumulative: bool = False  # under --duration it is over periods 1 to K, and not of period K
 
     @property
     def no_effect(self) -> float | None:
@@ -72,7 +74,13 @@ def _binomial(situation: Situation) -> bool:
 PREDICTOR = Measure("predictor", Shape.LEVEL)
 PROBABILITY = Measure("probability", Shape.LEVEL, _p, _binomial, is_probability=True)
 MEAN = Measure("mean", Shape.LEVEL, _p, lambda situation: situation.counts)
-ONE_IN = Measure("one_in", Shape.LEVEL, lambda risk: (-_log_cumhaz(risk)).exp(), _binomial)
+RISK = Measure("risk", Shape.LEVEL, _p, lambda s: s.over_time, cumulative=True)
+SURVIVAL = Measure(
+    "survival", Shape.LEVEL, lambda risk: risk.log_q.exp(), lambda s: s.over_time, cumulative=True
+)
+ONE_IN = Measure(
+    "one_in", Shape.LEVEL, lambda risk: (-_log_cumhaz(risk)).exp(), _binomial, cumulative=True
+)
 OBSERVED_PROBABILITY = Measure(
     "observed_probability",
     Shape.LEVEL,
@@ -82,9 +90,11 @@ OBSERVED_PROBABILITY = Measure(
     is_probability=True,
 )
 PREDICTOR_DIFFERENCE = Measure("predictor_difference", Shape.DIFFERENCE)
-RISK_RATIO = Measure("risk_ratio", Shape.RATIO, _log_p, _binomial)
-RISK_DIFFERENCE = Measure("risk_difference", Shape.DIFFERENCE, _p, _binomial, bounds=(0.0, 1.0))
-CUMHAZ_RATIO = Measure("cumhaz_ratio", Shape.RATIO, _log_cumhaz, _binomial)
+RISK_RATIO = Measure("risk_ratio", Shape.RATIO, _log_p, _binomial, cumulative=True)
+RISK_DIFFERENCE = Measure(
+    "risk_difference", Shape.DIFFERENCE, _p, _binomial, bounds=(0.0, 1.0), cumulative=True
+)
+CUMHAZ_RATIO = Measure("cumhaz_ratio", Shape.RATIO, _log_cumhaz, _binomial, cumulative=True)
 HAZARD_RATIO = Measure(
     "hazard_ratio",
     Shape.RATIO,
@@ -104,20 +114,25 @@ MEAN_DIFFERENCE = Measure(
 
 _MEASURES = (
     PREDICTOR,
-    Measure("cumhaz", Shape.LEVEL, _cumhaz, _binomial),
+    Measure("cumhaz", Shape.LEVEL, _cumhaz, _binomial, cumulative=True),
     PROBABILITY,
+    RISK,
+    SURVIVAL,
     MEAN,
     ONE_IN,
     OBSERVED_PROBABILITY,
     PREDICTOR_DIFFERENCE,
     CUMHAZ_RATIO,
-    Measure("odds_ratio", Shape.RATIO, lambda risk: risk.log_p - risk.log_q, _binomial),
+    Measure(
+        "odds_ratio", Shape.RATIO, lambda risk: risk.log_p - risk.log_q, _binomial, cumulative=True
+    ),
     Measure(
         "neg_log_p_ratio",
         Shape.RATIO,
         lambda risk: (-risk.log_p).log(),
         _binomial,
         by_default=False,
+        cumulative=True,
     ),
     RISK_RATIO,
     RATE_RATIO,
@@ -133,6 +148,7 @@ MEASURES = {measure.name: measure for measure in _MEASURES}
 SLOPE = Measure("slope", Shape.DIFFERENCE)
 COMBINATION = Measure("combination", Shape.DIFFERENCE)
 EFFECTIVE_DOSE = Measure("effective_dose", Shape.LEVEL)
+EVENT_TIME = Measure("event_time", Shape.LEVEL)
 DOSE_RATIO = Measure("dose_ratio", Shape.RATIO)
 
 
@@ -148,6 +164,12 @@ def own_measure(model: Fitted) -> Measure:
 def offered(situation: Situation, comparing: bool) -> list[Measure]:
     fitting = (each for each in MEASURES.values() if (each.shape is not Shape.LEVEL) == comparing)
     return [each for each in fitting if each.applies(situation)]
+
+
+def needs_period(measure: Measure, situation: Situation) -> bool:
+    """Whether a period is lacking. Without one, the link's own measure is that of any one period."""
+    is_own = measure.name == situation.link_measure
+    return situation.over_time and not situation.has_period and measure.cumulative and not is_own
 
 
 def chosen(names: Sequence[str], available: Sequence[Measure]) -> list[Measure]:

@@ -8,11 +8,9 @@ import numpy as np
 
 from cloglog_cli.core.arrays import Floats, Ints, Mask, dot
 from cloglog_cli.data.dataset import Dataset
-from cloglog_cli.frame.periods import checked_periods
 from cloglog_cli.frame.response import ResponseSchema
-from cloglog_cli.frame.spec import PERIOD
 from cloglog_cli.inference.estimands import Estimand
-from cloglog_cli.inference.intervals import Interval
+from cloglog_cli.inference.intervals import Interval, with_errors
 from cloglog_cli.inference.limits import WaldLimits
 from cloglog_cli.inference.parameters import Parameters
 from cloglog_cli.inference.risks import (
@@ -23,7 +21,7 @@ from cloglog_cli.inference.risks import (
     observed_risk,
     within_link,
 )
-from cloglog_cli.inference.survival import cumulative_hazard
+from cloglog_cli.inference.survival import UpToPeriod
 from cloglog_cli.inference.taylor import Taylor
 from cloglog_cli.links.curve import Curve
 from cloglog_cli.links.families import combine
@@ -98,19 +96,14 @@ def observed_interval(limits: WaldLimits, data: Dataset, rows: NewRows, eta: Int
     return limits.of(Estimand(rows.group, probability, bounds=(0.0, 1.0)))
 
 
-def _survival(limits: WaldLimits, data: Dataset, rows: NewRows) -> Interval:
-    """Limits are found for log(-log S), so that they stay between 0 and 1."""
-    last = checked_periods(data, PERIOD)
-    is_known = ~rows.missing & ~np.isnan(last)
-    last = np.where(is_known, last, 0)
-
-    def log_cumhaz(parameters: Parameters, ids: Ints) -> Taylor:
-        own = data.take(ids), rows.group[ids], last[ids]
-        cumhaz = cumulative_hazard(limits.model, *own, parameters)
-        cumhaz.value[~is_known[ids]] = np.nan
-        return cumhaz.log()
-
-    return limits.of(Estimand(rows.group, log_cumhaz)).mapped(lambda log: np.exp(-np.exp(log)))
+def _over_periods(limits: WaldLimits, data: Dataset, rows: NewRows) -> tuple[Floats, Interval]:
+    """Up to each row's period: the cumulative hazard before any adjustments; survival after them."""
+    model = limits.model
+    observed = UpToPeriod(model, data, rows, observed=True).interval(limits)
+    cumhaz = observed.estimate
+    if model.spec.adjustments:
+        cumhaz = np.exp(with_errors(model, UpToPeriod(model, data, rows).log_cumhaz())[0])
+    return cumhaz, observed.mapped(lambda each: np.exp(-each))
 
 
 def residuals_of(
@@ -160,13 +153,17 @@ def predict_rows(
     outcome = observed_interval(limits, data, rows, eta)
     response = model.schema.response if residuals else None
     is_separated = np.isinf(eta.estimate) & ~rows.design.at_limit()
+    cumhaz = 0.0 - link.tails(inside).non_event.log
+    surviving = None
+    if survival:
+        cumhaz, surviving = _over_periods(limits, data, rows)
     return Predictions(
         predictor=eta.estimate,
         predictor_error=error,
-        cumhaz=0.0 - link.tails(inside).non_event.log,
+        cumhaz=cumhaz,
         outcome=outcome,
         base=_through(Curve(link, {}), eta) if model.spec.adjustments else None,
-        survival=_survival(limits, data, rows) if survival else None,
+        survival=surviving,
         residuals=None if response is None else residuals_of(model, response, data, rows),
         missing=rows.missing | np.isnan(outcome.estimate) & ~np.isnan(inside),
         beyond_link=np.isnan(inside) & ~np.isnan(eta.estimate),

@@ -12,17 +12,21 @@ from cloglog_cli.data.labels import Labels
 from cloglog_cli.formula.expressions import Use
 from cloglog_cli.formula.variables import Factor
 from cloglog_cli.frame.population import Population
+from cloglog_cli.frame.spec import PERIOD
 from cloglog_cli.inference import measures as table
+from cloglog_cli.inference.averaged_survival import AveragedUpToPeriod
 from cloglog_cli.inference.averages import Averaged
 from cloglog_cli.inference.intervals import Interval
 from cloglog_cli.inference.limits import WaldLimits
 from cloglog_cli.inference.measures import Measure, Shape, Situation
 from cloglog_cli.inference.predictions import observed_interval
-from cloglog_cli.inference.risks import Risk, within_link
+from cloglog_cli.inference.risks import Risk, new_rows, within_link
 from cloglog_cli.inference.scenarios import Scenarios, Settings
 from cloglog_cli.inference.sides import AtScenarios, Side, of_risk
+from cloglog_cli.inference.survival import UpToPeriod
 from cloglog_cli.inference.taylor import Taylor
 from cloglog_cli.links import adjustments
+from cloglog_cli.links.tails import log_complement
 from cloglog_cli.model.fitted import Fitted
 
 
@@ -43,10 +47,31 @@ def situation_of(scenarios: Scenarios) -> Situation:
         counts=counts,
         link_measure=model.spec.base_link.measure,
         over_time=bool(model.spec.duration),
+        has_period=PERIOD in scenarios.first,
         has_exposure=bool(exposures),
         changes_exposure=not exposures.isdisjoint(scenarios.versus),
         has_observed=bool(from_columns) and from_columns <= scenarios.first.keys(),
     )
+
+
+def is_cumulative(scenarios: Scenarios, measure: Measure) -> bool:
+    """Whether the measure is over periods 1 to the scenario's."""
+    return bool(scenarios.model.spec.duration) and PERIOD in scenarios.first and measure.cumulative
+
+
+def _require_period(scenarios: Scenarios, measures: Sequence[Measure]) -> None:
+    situation = situation_of(scenarios)
+    for measure in measures:
+        if table.needs_period(measure, situation):
+            raise InputError(
+                f"The {measure.name} is over periods 1 to K. Say which K, with --at {PERIOD}=NUMBER."
+            )
+
+
+def _is_same_in_each_period(scenarios: Scenarios) -> bool:
+    """Whether a comparison shifts the predictor by the same amount in every period."""
+    changed = {*scenarios.versus, *moved_with(scenarios.model, scenarios.versus)}
+    return PERIOD not in changed and np.array_equal(scenarios.group, scenarios.versus_group)
 
 
 def moved_with(model: Fitted, changed: Collection[str]) -> set[str]:
@@ -88,6 +113,14 @@ class Questions:
             return Averaged(scenarios.model, self._population, data, group)
         return AtScenarios(scenarios.model, data, group, scenarios.every_group, scenarios.unset)
 
+    def _up_to_period(
+        self, scenarios: Scenarios, settings: Settings, group: Ints
+    ) -> UpToPeriod | AveragedUpToPeriod:
+        model, data = scenarios.model, scenarios.dataset(settings)
+        if self._population is not None:
+            return AveragedUpToPeriod(model, self._population, data, group)
+        return UpToPeriod(model, data, new_rows(model, data, group, scenarios.every_group))
+
     def _require(self, needed: Sequence[str], remedy: str = "") -> None:
         if self._population is None:
             refuse_unset(needed, f", or average with --over DATA{remedy}")
@@ -99,8 +132,30 @@ class Questions:
         return Answer(scenarios, measures, separated=np.maximum.reduce(shares) if shares else None)
 
     def levels(self, scenarios: Scenarios, measures: Sequence[Measure]) -> Answer:
-        """All but the average predictor are monotone in one quantity, whose limits are mapped."""
         self._require(scenarios.unset)
+        _require_period(scenarios, measures)
+        over_periods = [each for each in measures if is_cumulative(scenarios, each)]
+        of_one = [each for each in measures if each not in over_periods]
+        parts = ((self._cumulative_levels, over_periods), (self._levels, of_one))
+        answers = [ask(scenarios, own) for ask, own in parts if own]
+        found = {measure: each for answer in answers for measure, each in answer.measures.items()}
+        return answers[0]._replace(measures={measure: found[measure] for measure in measures})
+
+    def _cumulative_levels(self, scenarios: Scenarios, measures: Sequence[Measure]) -> Answer:
+        side = self._up_to_period(scenarios, scenarios.first, scenarios.group)
+        if isinstance(side, UpToPeriod):
+            cumhaz = side.interval(self._limits)
+        else:
+            log_cumhaz = of_risk(side, lambda risk: (-risk.log_q).log())
+            cumhaz = self._limits.of(log_cumhaz).mapped(np.exp)
+        found = {
+            measure: cumhaz.mapped(lambda x, m=measure: _level(m, log_complement(-x), -x))  # type: ignore[misc]
+            for measure in measures
+        }
+        return self._answer(scenarios, found, side)
+
+    def _levels(self, scenarios: Scenarios, measures: Sequence[Measure]) -> Answer:
+        """All but the average predictor are monotone in one quantity, whose limits are mapped."""
         model = scenarios.model
         side = self._side(scenarios, scenarios.first, scenarios.group)
         found = {}
@@ -138,36 +193,51 @@ class Questions:
         is_own = measure.name in (model.spec.base_link.measure, table.own_measure(model).name)
         is_own |= measure is table.MEAN_RATIO and bool(model.spec.base_link.ratio_sign)
         is_own |= measure is table.MEAN_DIFFERENCE and not model.spec.base_link.ratio_sign
+        if is_cumulative(scenarios, measure):
+            is_own &= measure is table.CUMHAZ_RATIO and _is_same_in_each_period(scenarios)
         is_collapsible = not model.spec.base_link.ratio_sign  # an average of shifts is a shift
         return measure.of_risk is None or (is_own and (self._population is None or is_collapsible))
 
     def comparisons(self, scenarios: Scenarios, measures: Sequence[Measure]) -> Answer:
         self._require(_unset_in_change(scenarios, scenarios.versus))
-        if not all(self._is_linear(scenarios, measure) for measure in measures):
-            own = table.own_measure(scenarios.model).name
-            self._require(scenarios.unset, f". It cancels from --measure {own}")
+        _require_period(scenarios, measures)
+        not_linear = [each for each in measures if not self._is_linear(scenarios, each)]
+        if not_linear:
+            own = table.own_measure(scenarios.model)
+            own = table.PREDICTOR_DIFFERENCE if is_cumulative(scenarios, own) else own
+            self._require(scenarios.unset, f". It cancels from --measure {own.name}")
         first = self._side(scenarios, scenarios.first, scenarios.group)
         second = self._side(scenarios, scenarios.second, scenarios.versus_group)
+        sides: dict[bool, tuple[Side, Side]] = {False: (first, second)}  # by being cumulative
+        if any(is_cumulative(scenarios, each) for each in not_linear):
+            sides[True] = (
+                self._up_to_period(scenarios, scenarios.first, scenarios.group),
+                self._up_to_period(scenarios, scenarios.second, scenarios.versus_group),
+            )
         sign = scenarios.model.spec.base_link.ratio_sign
         shift = None
-        shared_test = None  # every measure has no effect at once, so one likelihood test serves
+        # The measures of the same periods have no effect at once, so one likelihood test serves.
+        tests: dict[bool, Floats] = {}
+        is_one_test = self._population is None and _is_same_in_each_period(scenarios)
         found = {}
         for measure in measures:
             is_ratio = measure.shape is Shape.RATIO
             if self._is_linear(scenarios, measure):
                 shift = shift or self._limits.of_difference(first.predictor(), second.predictor())
                 if self._population is None:
-                    shared_test = shift.p_value
+                    tests[False] = shift.p_value
                 found[measure] = shift.mapped(lambda x: np.exp(sign * x)) if is_ratio else shift
                 continue
             assert measure.of_risk is not None
+            over_periods = is_cumulative(scenarios, measure)
             one, other = (
-                of_risk(side, measure.of_risk, measure.bounds) for side in (first, second)
+                of_risk(side, measure.of_risk, measure.bounds) for side in sides[over_periods]
             )
-            difference = self._limits.of_difference(one, other, same_test=shared_test)
-            shared_test = difference.p_value
+            test = over_periods and not is_one_test
+            difference = self._limits.of_difference(one, other, same_test=tests.get(test))
+            tests[test] = difference.p_value
             found[measure] = difference.mapped(np.exp) if is_ratio else difference
-        return self._answer(scenarios, found, first, second)
+        return self._answer(scenarios, found, *sides[max(sides)])
 
     def slopes(self, scenarios: Scenarios, name: str) -> list[Answer]:
         """A number's slope, or the difference of each of a factor's levels from its reference."""

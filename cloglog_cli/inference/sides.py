@@ -22,12 +22,7 @@ _VERTICAL = 1e50  # a complex step gives a rate this large only where the true o
 class Side(Protocol):
     group: Ints
 
-    def predictor(self) -> Estimand: ...
-
     def risk(self, parameters: Parameters, ids: Ints) -> Risk: ...
-
-    def slope(self, name: str) -> Estimand:
-        """dp/dx, for the column x."""
 
 
 def of_risk(

@@ -1,38 +1,117 @@
-"""Under --duration: the cumulative hazard over periods 1 to K, as a sum over those periods."""
+"""Under --duration: the cumulative hazard over periods 1 to K, and the risk that follows from it.
+
+A period in which separation puts the hazard at zero adds no error, as in Greenwood's formula.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from cloglog_cli.core.arrays import Floats, Ints, spans
 from cloglog_cli.data.dataset import Dataset
+from cloglog_cli.frame.periods import checked_periods
 from cloglog_cli.frame.spec import PERIOD
+from cloglog_cli.inference.estimands import Estimand
+from cloglog_cli.inference.intervals import Interval
+from cloglog_cli.inference.limits import WaldLimits
 from cloglog_cli.inference.parameters import Parameters
-from cloglog_cli.inference.risks import known_curve, new_rows, observed_risk
+from cloglog_cli.inference.risks import (
+    NewRows,
+    Risk,
+    base_risk,
+    known_curve,
+    new_rows,
+    observed_risk,
+)
 from cloglog_cli.inference.taylor import Taylor
+from cloglog_cli.links.tails import log_complement
 from cloglog_cli.model.fitted import Fitted
 
 _CELLS_AT_ONCE = 1 << 20
 
 
-def cumulative_hazard(
-    model: Fitted, data: Dataset, group: Ints, last: Floats, parameters: Parameters
-) -> Taylor:
-    """-log S for each row, up to its `last` period. Periods are never all held at once.
-
-    A period in which separation puts the hazard at zero adds no error, as in Greenwood's formula.
-    """
-    counts = last.astype(np.intp)
-    ends = np.cumsum(counts)
-    total = parameters.taylor(np.zeros(data.size), np.zeros((data.size, 0)))
-    step = _CELLS_AT_ONCE // (model.width + 2) ** (1 + parameters.curved)
-    for span in spans(int(counts.sum()), max(step, 1)):
+def in_periods(
+    data: Dataset, entry: Floats, last: Floats, step: int
+) -> Iterator[tuple[Ints, Dataset]]:
+    """Periods entry + 1 to `last` of each row, `step` at a time, with the row that each is of."""
+    ends = np.cumsum((last - entry).astype(np.intp))
+    for span in spans(int(ends[-1]) if len(ends) else 0, max(step, 1)):
         places = np.arange(span.start, span.stop)
         source = np.searchsorted(ends, places, side="right")
-        periods = data.take(source).with_columns({PERIOD: places + 1.0 - (ends - counts)[source]})
+        period = last[source] - (ends[source] - 1 - places)
+        yield source, data.take(source).with_columns({PERIOD: period})
+
+
+def has_proportional_hazards(model: Fitted) -> bool:
+    """Whether each cumulative hazard is a baseline's times a factor that the period leaves."""
+    encoding = model.encoding
+    terms = [block.inputs() for block in encoding.blocks]
+    terms += [set(offset.columns()) for offset in encoding.terms.offsets]
+    is_additive = all(inputs == {PERIOD} for inputs in terms if PERIOD in inputs)
+    return is_additive and model.spec.base_link.measure == "cumhaz_ratio"
+
+
+def cumulative_hazard(
+    model: Fitted,
+    data: Dataset,
+    group: Ints,
+    last: Floats,
+    parameters: Parameters,
+    *,
+    observed: bool = False,
+    unset: tuple[str, ...] = (),
+) -> Taylor:
+    """-log S for each row, up to its `last` period; if `observed`, after the adjustments."""
+    total = parameters.taylor(np.zeros(data.size), np.zeros((data.size, 0)))
+    step = _CELLS_AT_ONCE // (model.width + 2) ** (1 + parameters.curved)
+    for source, periods in in_periods(data, np.zeros(data.size), last, step):
         at = parameters.take(source)
-        eta = new_rows(model, periods, group[source], every_group=True).predictor(at)
+        eta = new_rows(model, periods, group[source], True, unset).predictor(at)
         eta = eta.fixed_where(np.isinf(eta.value))
-        hazard = -observed_risk(model, known_curve(model, periods), at, eta).log_q
+        if observed:
+            hazard = -observed_risk(model, known_curve(model, periods), at, eta).log_q
+        else:
+            hazard = -base_risk(model.spec.base_link, eta, parameters.is_search).log_q
         firsts = np.flatnonzero(np.diff(source, prepend=-1))
         for part in ("value", "gradient", "hessian")[: 2 + parameters.curved]:
             getattr(total, part)[source[firsts]] += np.add.reduceat(getattr(hazard, part), firsts)
     return total
+
+
+def risk_of(cumhaz: Taylor) -> Risk:
+    odds_against = 1 / np.expm1(cumhaz.value)
+    second_derivative = -odds_against * (1 + odds_against)
+    return Risk(
+        cumhaz.through(log_complement(-cumhaz.value), odds_against, second_derivative), -cumhaz
+    )
+
+
+class UpToPeriod:
+    """A side whose risk is that of the event by the end of each row's period."""
+
+    def __init__(self, model: Fitted, data: Dataset, rows: NewRows, observed: bool = False) -> None:
+        self.group = rows.group
+        self._model = model
+        self._data = data
+        self._observed = observed
+        last = checked_periods(data, PERIOD)
+        self._is_known = ~rows.missing & ~np.isnan(last)
+        self._last = np.where(self._is_known, last, 0)
+
+    def cumhaz(self, parameters: Parameters, ids: Ints) -> Taylor:
+        own = self._data.take(ids), self.group[ids], self._last[ids]
+        found = cumulative_hazard(self._model, *own, parameters, observed=self._observed)
+        found.value[~self._is_known[ids]] = np.nan
+        # At 0 or infinity, separation has decided every period. A lack of error would mislead.
+        found.gradient[(found.value == 0) | np.isinf(found.value)] = np.nan
+        return found
+
+    def risk(self, parameters: Parameters, ids: Ints) -> Risk:
+        return risk_of(self.cumhaz(parameters, ids))
+
+    def log_cumhaz(self) -> Estimand:
+        return Estimand(self.group, lambda parameters, ids: self.cumhaz(parameters, ids).log())
+
+    def interval(self, limits: WaldLimits) -> Interval:
+        """Of the cumulative hazard. Limits are found for its log, so that they stay positive."""
+        return limits.of(self.log_cumhaz()).mapped(np.exp)

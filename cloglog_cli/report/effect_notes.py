@@ -7,9 +7,11 @@ import numpy as np
 from cloglog_cli.core.arrays import Ints, Mask
 from cloglog_cli.core.errors import listing
 from cloglog_cli.core.notes import Code, Note
+from cloglog_cli.frame.spec import PERIOD
 from cloglog_cli.inference.averages import FEW_SEPARATED
 from cloglog_cli.inference.coefficient_effects import CoefficientEffects, sets_baseline
 from cloglog_cli.inference.doses import Doses
+from cloglog_cli.inference.event_times import EventTimes
 from cloglog_cli.inference.intervals import Method
 from cloglog_cli.inference.limits import WaldLimits
 from cloglog_cli.inference.questions import Answer
@@ -137,6 +139,29 @@ def answer_notes(limits: WaldLimits, answer: Answer) -> list[Note]:
             "a level that a group lacks), or a term is undefined at the scenario.",
         ),
     ]
+
+
+def event_time_notes(times: EventTimes) -> list[Note]:
+    scenarios = times.answer.scenarios
+    model, group = scenarios.model, scenarios.group
+    (interval,) = times.answer.measures.values()
+    notes = _about(
+        model,
+        group,
+        Code.EMPTY,
+        np.isnan(interval.estimate) | np.isinf(interval.high),
+        "Where an event time is empty or its limit is infinite, the risk does not reach that share "
+        "in the periods that the model covers.",
+    )
+    if (followed := model.schema.tested(PERIOD)) is not None:
+        notes += _about(
+            model,
+            group,
+            Code.EXTRAPOLATION,
+            interval.estimate > followed[group, 1],
+            "An event time lies beyond the longest follow-up, so it is an extrapolation.",
+        )
+    return notes
 
 
 def dose_notes(limits: WaldLimits, doses: Doses) -> list[Note]:

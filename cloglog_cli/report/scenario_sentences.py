@@ -8,10 +8,12 @@ from cloglog_cli.core.arrays import Array
 from cloglog_cli.core.columns import text_column
 from cloglog_cli.data.labels import Labels
 from cloglog_cli.formula.syntax import Node
+from cloglog_cli.frame.spec import PERIOD
 from cloglog_cli.inference import measures as table
 from cloglog_cli.inference.doses import Doses
+from cloglog_cli.inference.event_times import EventTimes
 from cloglog_cli.inference.measures import Measure, Shape
-from cloglog_cli.inference.questions import Answer
+from cloglog_cli.inference.questions import Answer, is_cumulative
 from cloglog_cli.report.sentences import interval_in_words, percent_change, sentence_from
 
 _ON_THE_OUTCOME = (
@@ -48,6 +50,9 @@ def _claim(answer: Answer, row: int, level: float) -> str:
 
     if not found:
         return "the model gives no answer"
+    by_then = "risk of the event by the end of that period"
+    if table.RISK in found:
+        return f"the {by_then} is {words(table.RISK)}"
     if table.SLOPE in found:
         per = f"per unit of {Node('name', answer.term or '')}, for a small step"
         return f"the {outcome} changes by {words(table.SLOPE)} {per}"
@@ -59,6 +64,7 @@ def _claim(answer: Answer, row: int, level: float) -> str:
             for each in changes
         ]
         at_level = f"for {answer.term} against the reference, " if answer.term else ""
+        outcome = by_then if is_cumulative(answer.scenarios, changes[0]) else outcome
         return f"{at_level}the {outcome} {' and '.join(verbs)}"
     if table.OBSERVED_PROBABILITY in found and table.PROBABILITY in found:
         return (
@@ -93,5 +99,20 @@ def dose_sentence(doses: Doses, row: int, level: float) -> str:
     if second:
         needs = f"needs {value} times the {doses.name} that {second} needs"
         return f"For a {share} response, {first} {needs}."
-    reaches = f"the response reaches {share} where {doses.name} is {value}"
+    response = "chance in one period" if doses.answer.scenarios.model.spec.duration else "response"
+    reaches = f"the {response} reaches {share} where {doses.name} is {value}"
     return sentence_from(first and f"at {first}", reaches)
+
+
+def event_time_sentence(times: EventTimes, row: int, level: float) -> str:
+    first, _ = _sides(times.answer, row)
+    (interval,) = times.answer.measures.values()
+    estimate, low, high = (part[row] for part in interval[:3])
+    share = f"{100 * times.share[row]:g}%"
+    if np.isnan(estimate):
+        return sentence_from(first and f"at {first}", f"the risk is not found to reach {share}")
+    claim = f"{share} have had the event by the end of {PERIOD} {estimate:,.0f}"
+    if not np.isnan(low):
+        end = "or later" if np.isinf(high) else f"to {high:,.0f}"
+        claim += f" ({100 * level:g}% CI {low:,.0f} {end})"
+    return sentence_from(first and f"at {first}", claim)
