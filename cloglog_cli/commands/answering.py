@@ -196,6 +196,10 @@ def _population(scenarios: Scenarios, question: Question, over: Over) -> Populat
         return None
     if model.spec.duration and PERIOD in scenarios.unset and over.frame is not None:
         raise InputError(f"The risk depends on the period. Add --at {PERIOD}=NUMBER.")
+    if (time := model.spec.cumulative) in scenarios.unset:
+        raise InputError(
+            f"The share that has responded depends on the time. Add --at {time}=VALUE."
+        )
     # A row that the fit dropped may still have all that an average needs, so it is read again.
     is_piped = isinstance(question.over, str) and question.over == STANDARD_STREAM
     if over.frame is not None and (is_piped or not over.frame.dropped.any()):
@@ -207,7 +211,7 @@ def _population(scenarios: Scenarios, question: Question, over: Over) -> Populat
         encoding=model.encoding,
         response=model.schema.response,
         groups=model.groups,
-        has_periods=bool(model.spec.duration),
+        spec=model.spec,
         stated=scenarios.first.keys(),
     )
 

@@ -8,7 +8,7 @@ them by amounts that cancel, the likelihood is flat until a row reaches the edge
 import numpy as np
 
 from cloglog_cli.core.arrays import Floats, Mask, norm
-from cloglog_cli.fitting.likelihood.response import RowTerms
+from cloglog_cli.fitting.likelihood.response import Terms
 from cloglog_cli.fitting.maximum import Maximum
 from cloglog_cli.fitting.rows.basis import orthonormal_basis
 from cloglog_cli.fitting.rows.block import Block
@@ -40,7 +40,7 @@ def flat_stretches(maximum: Maximum) -> dict[int, Floats]:
     likelihood = limit.of_groups(groups)
     points = maximum.points[groups]
 
-    def is_linear(terms: RowTerms) -> Mask:
+    def is_linear(terms: Terms) -> Mask:
         return np.abs(terms.observed_information().predictor) < _NO_CURVATURE * np.abs(
             terms.score()
         )

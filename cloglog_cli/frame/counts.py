@@ -3,6 +3,7 @@
 import numpy as np
 
 from cloglog_cli.core.arrays import Floats
+from cloglog_cli.frame.cohorts import earlier_totals
 from cloglog_cli.frame.model_frame import ModelFrame
 
 
@@ -20,7 +21,9 @@ def observed_counts(frame: ModelFrame) -> tuple[Floats, Floats]:
         if name:
             events = events / frame.data.numbers(name)
             trials = trials / frame.data.numbers(name)
-    if frame.has_periods:
+    if frame.has_cohorts:
+        events = events - earlier_totals(events, frame.starts_subject())
+    if frame.subjects is not None:
         trials = trials * frame.starts_subject()
     return _by_group(frame, events), _by_group(frame, trials)
 

@@ -17,6 +17,7 @@ from cloglog_cli.data.labels import Labels
 from cloglog_cli.data.layout import folded
 from cloglog_cli.data.numbers import read_number
 from cloglog_cli.formula.expressions import Use
+from cloglog_cli.frame.cohorts import earlier_totals
 from cloglog_cli.frame.model_frame import ModelFrame
 
 Digests: TypeAlias = Mapping[str, str]
@@ -90,6 +91,8 @@ def digests_of(frame: ModelFrame, uses: Mapping[str, Use], by: tuple[str, ...]) 
         return data.numbers(name) if is_numeric else _as_numbers(data.labels(name))
 
     shared = {"events": frame.response.events, "trials": frame.response.trials}
+    if frame.has_cohorts:
+        shared["earlier"] = earlier_totals(frame.response.events, frame.starts_subject())
     if frame.frequency is not None:
         shared = {name: column / frame.frequency for name, column in shared.items()}
     shared |= {f"by {folded(name)}": values(name, Use.LABEL) for name in by}

@@ -1,7 +1,7 @@
 """The rows that a fit uses: read once, typed, grouped, and complete for every formula."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,8 +24,9 @@ from cloglog_cli.formula.expressions import (
 from cloglog_cli.formula.syntax import Node
 from cloglog_cli.formula.terms import Terms
 from cloglog_cli.formula.variables import is_factor
+from cloglog_cli.frame.cohorts import find_cohorts, with_multinomial_constant
 from cloglog_cli.frame.groups import Groups, find_groups
-from cloglog_cli.frame.periods import to_periods
+from cloglog_cli.frame.periods import each_period, find_subjects, follow_up
 from cloglog_cli.frame.reading import read_columns
 from cloglog_cli.frame.response import Response, ResponseSchema
 from cloglog_cli.frame.response_learning import (
@@ -34,6 +35,7 @@ from cloglog_cli.frame.response_learning import (
     with_missing_as_non_events,
 )
 from cloglog_cli.frame.spec import PERIOD, Spec
+from cloglog_cli.frame.subjects import Subjects
 from cloglog_cli.frame.weighting import has_fractional_weights, refuse_lone_units
 
 
@@ -46,13 +48,21 @@ class ModelFrame:
     factors: set[Node]
     unnamed: set[str]  # the columns that only '.' brought in
     learned: Mapping[Node, Floats]
-    has_periods: bool  # each subject has a row for each period at risk
     groups: Groups
     group: Ints  # (rows,)
     dropped: Ints  # (groups,) rows that were incomplete
     stratum_size: Floats | None  # (rows,) in a survey, the units that were sampled in its stratum
     has_fractional_weights: bool  # on rows that are 0 or 1
     notes: list[Note]
+    subjects: Subjects | None = None  # under --duration; or the cohorts of running totals
+    has_periods: bool = False  # under --duration. The column `period` has each row's last
+    # (rows,) if rows span several periods, entry + 1 to that last one. Else each row is one.
+    entry: Floats | None = None
+
+    @property
+    def has_cohorts(self) -> bool:
+        """Whether the rows are running totals. They are then in order, by cohort and time."""
+        return self.subjects is not None and not self.has_periods
 
     @property
     def frequency(self) -> Floats | None:
@@ -60,8 +70,42 @@ class ModelFrame:
         return None if name is None else self.data.numbers(name)
 
     def starts_subject(self) -> Mask:
-        """Under --duration, each subject's first period; otherwise every row."""
-        return self.data.numbers(PERIOD) == 1 if self.has_periods else np.ones(self.data.size, bool)
+        """The first row of each subject or cohort; without those, every row."""
+        return np.ones(self.data.size, bool) if self.subjects is None else self.subjects.is_first
+
+    def take(self, rows: Ints) -> "ModelFrame":
+        return replace(
+            self,
+            data=self.data.take(rows),
+            response=self.response.take(rows),
+            group=self.group[rows]
+            if self.groups.size > 1
+            else np.broadcast_to(np.intp(0), len(rows)),
+            stratum_size=None if self.stratum_size is None else self.stratum_size[rows],
+            subjects=self.subjects and Subjects(*(part[rows] for part in self.subjects)),
+            entry=None if self.entry is None else self.entry[rows],
+        )
+
+    def by_period(self) -> "ModelFrame":
+        """With a row for each period at risk. Only a row's last period can end in the event."""
+        if self.entry is None or self.subjects is None:
+            return self
+        last = self.data.numbers(PERIOD)
+        row, period = each_period(self.entry, last)
+        split = replace(self, entry=None).take(row)
+        split.data.columns[PERIOD] = period
+        split.data.notes = self.data.notes
+        ends = np.cumsum(last - self.entry).astype(np.intp)
+        events, constant = np.zeros((2, len(row)))
+        events[ends - 1] = self.response.events
+        constant[ends - 1] = self.response.constant
+        is_first = np.zeros(len(row), bool)
+        is_first[np.append(0, ends[:-1])] = self.subjects.is_first
+        return replace(
+            split,
+            response=split.response._replace(events=events, constant=constant),
+            subjects=Subjects(self.subjects.code[row], is_first),
+        )
 
 
 def read_frame(
@@ -104,12 +148,7 @@ def read_frame(
     if stratum_size is not None:
         refuse_lone_units(data, stratum_size, spec)
     is_fractional = has_fractional_weights(response_schema, data)
-    if spec.duration:
-        response, subject = to_periods(data, response, spec.duration, set(uses))
-        group = group[subject]
-        stratum_size = None if stratum_size is None else stratum_size[subject]
-        learned = learn(variables, data, group, groups.size, frequency())
-    return ModelFrame(
+    frame = ModelFrame(
         data=data,
         response=response,
         response_schema=response_schema,
@@ -117,7 +156,6 @@ def read_frame(
         factors=factors,
         unnamed=unnamed,
         learned=learned,
-        has_periods=bool(spec.duration),
         groups=groups,
         group=group,
         dropped=dropped,
@@ -125,6 +163,45 @@ def read_frame(
         has_fractional_weights=is_fractional,
         notes=notes,
     )
+    if spec.cumulative:
+        return _in_cohorts(frame, spec, merged(own_uses.values()))
+    if spec.duration:
+        return _in_periods(frame, spec, variables, set(uses))
+    return frame
+
+
+def _in_cohorts(frame: ModelFrame, spec: Spec, inputs: Collection[str]) -> ModelFrame:
+    rows = find_cohorts(frame.data, spec, inputs, frame.group, frame.response)
+    ordered = frame.take(rows.order)
+    ordered.data.notes = frame.data.notes
+    is_first = rows.is_first()[rows.order]
+    if is_first.all():
+        text = (
+            "Each cohort has one inspection, so the rows are fitted as independent samples. If "
+            "some are of the same cohort, say which with --id COLUMN."
+        )
+        frame.notes.append(Note(Code.ROWS, text))
+    return replace(
+        ordered,
+        response=with_multinomial_constant(
+            ordered.data, frame.response_schema, ordered.response, is_first
+        ),
+        subjects=Subjects(np.cumsum(is_first) - 1, is_first),
+    )
+
+
+def _in_periods(
+    frame: ModelFrame, spec: Spec, variables: Sequence[Node], needed: set[str]
+) -> ModelFrame:
+    data = frame.data
+    entry, last = follow_up(data, spec)
+    subjects = find_subjects(data, spec, frame.group, frame.response.events, entry, last)
+    for name in data.columns.keys() - needed:
+        del data.columns[name]
+    data.columns[PERIOD] = last
+    frame = replace(frame, subjects=subjects, has_periods=True, entry=entry).by_period()
+    learned = learn(variables, frame.data, frame.group, frame.groups.size, frame.frequency)
+    return replace(frame, learned=learned)
 
 
 def _uses(node: Node, as_factor: bool) -> dict[str, Use]:

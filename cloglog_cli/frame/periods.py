@@ -1,12 +1,14 @@
-"""Discrete-time survival: from subjects to the periods in which they were at risk."""
+"""Discrete-time survival: the periods in which each row was at risk, entry + 1 to its duration."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Floats, Ints
+from cloglog_cli.core.arrays import Floats, Ints, spans
 from cloglog_cli.core.errors import InputError
 from cloglog_cli.data.dataset import Dataset
-from cloglog_cli.frame.response import Response
-from cloglog_cli.frame.spec import PERIOD
+from cloglog_cli.frame.spec import PERIOD, Spec
+from cloglog_cli.frame.subjects import Subjects, Succession, shared_codes
 
 MOST_PERIODS = 50_000_000
 
@@ -14,7 +16,7 @@ MOST_PERIODS = 50_000_000
 def checked_periods(data: Dataset, name: str) -> Floats:
     """A column of numbers of periods, which may be missing."""
     periods = data.numbers(name)
-    if (faulty := (periods < 1) | (periods % 1 > 0)).any():
+    if (faulty := (periods < 1) | (periods != np.floor(periods)) & ~np.isnan(periods)).any():
         row = int(faulty.argmax())
         raise InputError(
             f"At {data.place(row)}, '{name}' is {periods[row]:g}. Periods are counted in whole "
@@ -28,18 +30,78 @@ def checked_periods(data: Dataset, name: str) -> Floats:
     return periods
 
 
-def to_periods(
-    data: Dataset, response: Response, duration: str, needed: set[str]
-) -> tuple[Response, Ints]:
-    """Expand `data` in place. Only a subject's last period can end in the event."""
-    counts = checked_periods(data, duration).astype(np.intp)
-    subject = np.repeat(np.arange(data.size), counts)
-    last = np.cumsum(counts) - 1
-    period = np.arange(len(subject)) - (last - counts)[subject] + 0.0
-    for name in data.columns.keys() - needed:
-        del data.columns[name]
-    data.keep(subject)
-    data.columns[PERIOD] = period
-    events, constant = np.zeros((2, data.size))
-    events[last], constant[last] = response.events, response.constant
-    return response.take(subject)._replace(events=events, constant=constant), subject
+def follow_up(data: Dataset, spec: Spec) -> tuple[Floats, Floats]:
+    """Each row's entry and its last period. Either may be missing."""
+    assert spec.duration is not None
+    last = checked_periods(data, spec.duration)
+    if spec.entry is None:
+        return np.zeros(data.size), last
+    entry = data.numbers(spec.entry)
+    if (faulty := (entry < 0) | (entry % 1 > 0)).any():
+        row = int(faulty.argmax())
+        raise InputError(
+            f"At {data.place(row)}, '{spec.entry}' is {entry[row]:g}. An entry is the whole number "
+            "of periods that passed before the row was at risk: 0 if it was from the start."
+        )
+    if (faulty := entry >= last).any():
+        row = int(faulty.argmax())
+        raise InputError(
+            f"At {data.place(row)}, the entry ({spec.entry} = {entry[row]:g}) is not before the "
+            f"exit ({spec.duration} = {last[row]:g}). A row is at risk in periods entry + 1 to its "
+            "duration, so one that is first at risk in period 5 has an entry of 4."
+        )
+    return entry, last
+
+
+def find_subjects(
+    data: Dataset, spec: Spec, group: Ints, events: Floats, entry: Floats, last: Floats
+) -> Subjects:
+    """Without --id, each row is one. The rows must be complete."""
+    if spec.id is None:
+        return Subjects(np.arange(data.size, dtype=np.int32), np.ones(data.size, bool))
+    code = shared_codes(data, [spec.id], group)
+    rows = Succession.of(code, entry)
+
+    def subject(row: int) -> str:
+        column = data.labels(spec.id or "")
+        return f"{spec.id} = {column.labels[column.codes[row]]}"
+
+    if fault := rows.first_fault(entry[rows.later] < last[rows.earlier]):
+        earlier, later = fault
+        remedy = (
+            "Each row's entry must be at or after the exit of the one before."
+            if spec.entry
+            else "A subject with several rows needs --entry COLUMN, for where each row starts."
+        )
+        raise InputError(
+            f"At {data.place(later)}, {subject(later)} is at risk in period "
+            f"{entry[later] + 1:g}, which overlaps its row at {data.place(earlier)}. {remedy}"
+        )
+    if fault := rows.first_fault(events[rows.earlier] > 0):
+        earlier, later = fault
+        raise InputError(
+            f"At {data.place(earlier)}, {subject(earlier)} has the event, but is at risk again at "
+            f"{data.place(later)}. Only a subject's last row can end in the event. For events that "
+            f"recur, give --cluster {spec.id} in place of --id."
+        )
+    rows.refuse_changes(data, (spec.frequency, spec.strata), "subject")
+    return Subjects(code, rows.is_first())
+
+
+def each_period(entry: Floats, last: Floats) -> tuple[Ints, Floats]:
+    """For each period at risk, the row that it is of, and its number."""
+    counts = (last - entry).astype(np.intp)
+    row = np.repeat(np.arange(len(counts)), counts)
+    return row, np.arange(1.0, len(row) + 1) - np.repeat(np.cumsum(counts) - last, counts)
+
+
+def in_periods(
+    data: Dataset, entry: Floats, last: Floats, step: int
+) -> Iterator[tuple[Ints, Dataset]]:
+    """The periods at risk, `step` at a time, with the row that each is of."""
+    ends = np.cumsum((last - entry).astype(np.intp))
+    for span in spans(int(ends[-1]) if len(ends) else 0, max(step, 1)):
+        places = np.arange(span.start, span.stop)
+        source = np.searchsorted(ends, places, side="right")
+        period = last[source] - (ends[source] - 1 - places)
+        yield source, data.take(source).with_columns({PERIOD: period})

@@ -15,11 +15,13 @@ from cloglog_cli.formula.encoding import Encoding
 from cloglog_cli.formula.evaluation import Rows
 from cloglog_cli.formula.expressions import Use, merged, used_as, uses_of
 from cloglog_cli.formula.syntax import Node
+from cloglog_cli.frame.cohorts import cohort_columns
 from cloglog_cli.frame.groups import Groups
 from cloglog_cli.frame.model_frame import ModelFrame, blank_inputs
 from cloglog_cli.frame.response import ResponseSchema
 from cloglog_cli.frame.row_filter import absent, open_rows
-from cloglog_cli.frame.spec import PERIOD
+from cloglog_cli.frame.spec import PERIOD, Spec
+from cloglog_cli.frame.subjects import Succession, shared_codes
 from cloglog_cli.frame.weighting import without_absent_rows
 
 
@@ -38,7 +40,7 @@ def read_population(
     encoding: Encoding,
     response: ResponseSchema | None,
     groups: Groups,
-    has_periods: bool,
+    spec: Spec,
     stated: Collection[str],
 ) -> Population:
     """The `stated` columns are set for every row, and so are not read."""
@@ -46,12 +48,19 @@ def read_population(
     uses = {name: use for name, use in encoding.uses.items() if name not in stated}
     keys = dict.fromkeys(groups.columns, Use.LABEL)
     source = open_rows(data, [*keys, *uses], reading, where, notes)
-    if has_periods and PERIOD in absent(uses, source.header):
+    if spec.duration and PERIOD in absent(uses, source.header):
         raise InputError(f"The risk depends on the period. Add --at {PERIOD}=NUMBER.")
     sizes = []
     if response is not None:
         sizes = [size for size in response.subjects() if not absent(size.columns(), source.header)]
-    wanted = merged([keys, uses, *map(uses_of, sizes)])
+    naming = _subject_columns(spec, encoding, stated, source.header)
+    times = [
+        name for name in [spec.duration] if name and naming and not absent([name], source.header)
+    ]
+    of_subjects = {name: encoding.uses.get(name, Use.LABEL) for name in naming or ()}
+    wanted = merged(
+        [keys, uses, of_subjects, dict.fromkeys(times, Use.NUMBER), *map(uses_of, sizes)]
+    )
     rows = read_whole(source, list(wanted), used_as(Use.LABEL, wanted))
     if response is not None and response.frequency in rows.columns:
         rows = without_absent_rows(rows, response.frequency)[0]
@@ -85,11 +94,29 @@ def read_population(
         notes.append(Note(Code.ROWS, text))
 
     kept = np.flatnonzero(~incomplete & (weights > 0))
+    if naming is not None and kept.size:
+        time = rows.numbers(times[0]) if times else np.zeros(rows.size)
+        subject = shared_codes(rows, naming, group)
+        kept = kept[Succession.of(subject[kept], time[kept]).is_first()]
     return _population(rows, kept, weights, group, groups.size, notes)
 
 
+def _subject_columns(
+    spec: Spec, encoding: Encoding, stated: Collection[str], header: Sequence[str]
+) -> list[str] | None:
+    """Those that tell subjects or cohorts apart, if a file like the fitted one has several rows
+    for each. The first then stands for it."""
+    if spec.cumulative and spec.cumulative in stated and not absent([spec.cumulative], header):
+        naming = cohort_columns(spec, encoding.uses)
+    elif spec.duration and spec.id:
+        naming = [spec.id]
+    else:
+        return None
+    return None if absent(naming, header) else naming
+
+
 def fitted_population(frame: ModelFrame) -> Population:
-    """The fit's own rows. Under --duration, each subject's first period stands for it."""
+    """The fit's own rows. The first row of a subject or a cohort stands for it."""
     kept = np.flatnonzero(frame.starts_subject())
     notes = _weighting_notes(frame.response_schema.subjects())
     data = frame.data.with_columns({})

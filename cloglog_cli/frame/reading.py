@@ -60,6 +60,14 @@ def _refuse_outcomes_as_terms(terms: Sequence[Terms], response: Node, spec: Spec
         raise InputError(
             f"'{spec.duration}' is the follow-up time. In the formula, use '{PERIOD}'."
         )
+    if spec.cumulative and not spec.id:
+        for each in terms:
+            if spec.cumulative not in each.columns():
+                raise InputError(
+                    f"Running totals grow with '{spec.cumulative}', so the formula needs it, as in "
+                    f"log({spec.cumulative}), spelt in the same way. If another column stands for "
+                    "the time there, name the cohorts with --id COLUMN."
+                )
     if any(response.bare() in each.variables() for each in terms):
         raise InputError(f"{response} is the response. Take it out of the right-hand side.")
 
@@ -84,7 +92,9 @@ def read_columns(
     generated = [_DOT, PERIOD] if spec.duration else [_DOT]
     typed = [name for node in (response, *sides) for name in node.columns()]
     wanted = [name for name in typed if name not in generated and name not in CONSTANTS]
-    design = filter(None, (spec.strata, spec.cluster, spec.sampling_weights, spec.frequency))
+    design = filter(
+        None, (spec.strata, spec.cluster or spec.id, spec.sampling_weights, spec.frequency)
+    )
     survey = Unfiltered(list(design)) if spec.is_survey else None
     source = open_rows(data, [*wanted, *of_options], reading, spec.where, notes, unfiltered=survey)
 
@@ -92,7 +102,8 @@ def read_columns(
     reserved = [*response.columns(), *of_options]
     named = [name for side in sides for name in side.columns() if name not in generated]
     has_dot = any(_DOT in side.columns() for side in sides)
-    dot = _dot_columns(source.header, [*reserved, *generated], named) if has_dot else []
+    taken = [name for name in (*reserved, *generated) if name != spec.cumulative]
+    dot = _dot_columns(source.header, taken, named) if has_dot else []
     terms = [expand(side, dot) for side in sides]
     _refuse_outcomes_as_terms(terms, response, spec)
 

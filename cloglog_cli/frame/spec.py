@@ -91,6 +91,15 @@ class Spec:
         "Discrete-time survival: each row was followed for this many periods. The formula may "
         f"use '{PERIOD}'.",
     )
+    entry: str | None = option(
+        "COLUMN", "With --duration: the periods that passed before the row was at risk."
+    )
+    cumulative: str | None = option(
+        "TIME", "The response is a cohort's running total, at the inspection times in this column."
+    )
+    id: str | None = option(
+        "COLUMN", "Names the subject under --duration, or the cohort under --cumulative."
+    )
     by: tuple[str, ...] = option(
         "COLUMN[,COLUMN]", "One fit for each group.", names, default=(), repeatable=True
     )
@@ -100,7 +109,8 @@ class Spec:
     )
     covariance: str = choice(
         "KIND",
-        "expected (default), observed (default with an estimated asymptote) or robust.",
+        "expected (default), observed (default with an estimated asymptote or --cumulative) or "
+        "robust.",
         "covariance",
         ("expected", "observed", "robust"),
         default="",
@@ -142,7 +152,11 @@ class Spec:
         """For the covariance, or for the bread of its sandwich."""
         if self.covariance != "robust":
             return self.covariance == "observed"
-        return self.sandwich == "stata" or (bool(self.estimated) and self.sandwich != "jackknife")
+        return self.sandwich == "stata" or (self._prefers_observed and self.sandwich != "jackknife")
+
+    @property
+    def _prefers_observed(self) -> bool:
+        return bool(self.estimated or self.cumulative)
 
     def for_likelihood_only(self) -> "Spec":
         """For a refit of which only the maximum is wanted."""
@@ -151,8 +165,9 @@ class Spec:
     def column_uses(self) -> dict[str, Use]:
         """The columns that options name, and how each is read."""
         numbers = [self.weights, self.frequency, self.sampling_weights, self.duration]
+        numbers += [self.entry, self.cumulative]
         numbers += adjusting.columns(self.adjustments).values()
-        labels = [*self.by, self.cluster, self.strata]
+        labels = [*self.by, self.cluster, self.strata, self.id]
         return merged(
             dict.fromkeys(filter(None, names), use)
             for names, use in ((labels, Use.LABEL), (numbers, Use.NUMBER))
@@ -187,7 +202,7 @@ class Spec:
         return replace(self, heterogeneity=None)._with_covariance(True)
 
     def _with_covariance(self, is_robust: bool) -> "Spec":
-        usual = "observed" if self.estimated else "expected"
+        usual = "observed" if self._prefers_observed else "expected"
         covariance = self.covariance or ("robust" if is_robust else usual)
         usual_sandwich = "jackknife" if covariance == "robust" and not self.is_survey else ""
         return replace(self, covariance=covariance, sandwich=self.sandwich or usual_sandwich)
@@ -227,6 +242,21 @@ def check_spec(spec: Spec) -> None:
         "--heterogeneity decides by itself whether to scale the errors. Leave out the quasi "
         "family, or the options that give robust errors, such as --cluster.": spec.heterogeneity
         and (family.quasi or robust),
+        "--entry goes with --duration COLUMN, which says where each row ends.": (
+            spec.entry and not spec.duration
+        ),
+        "--id goes with --duration or --cumulative. For other rows that are correlated, use "
+        "--cluster.": spec.id and not (spec.duration or spec.cumulative),
+        "--duration takes a row for each subject, and --cumulative one for each inspection of a "
+        "cohort. Give only one of them.": spec.duration and spec.cumulative,
+        "--cumulative takes running totals out of a cohort's size. Use a binomial family.": (
+            spec.cumulative and family.counts
+        ),
+        "In a survey, running totals need --id COLUMN or --cluster COLUMN, to name what was "
+        "sampled.": spec.cumulative and spec.is_survey and not (spec.id or spec.cluster),
+        "--firth is not available for running totals. Their profile limits exist without it.": (
+            spec.cumulative and spec.firth
+        ),
         "--duration models the chance of an event in each period. Use a binomial family.": (
             spec.duration and family.counts
         ),

@@ -34,8 +34,8 @@ def units_of(frame: ModelFrame, spec: Spec) -> Units:
                 f"--cluster {spec.cluster} has one value. It needs two or more clusters."
             )
         units = Units(cluster=clusters.codes)
-    elif frame.has_periods:
-        units = units._replace(cluster=np.cumsum(frame.starts_subject(), dtype=np.int32))
+    elif frame.subjects is not None:
+        units = units._replace(cluster=frame.subjects.code)
     if not spec.is_survey:
         return units
 

@@ -72,8 +72,8 @@ def stratum_sizes(design: Dataset, spec: Spec) -> Floats:
         weights = non_negative(design, Node("name", spec.sampling_weights), "A sampling weight")
         is_sampled &= ~np.isnan(weights)
     rows = np.flatnonzero(is_sampled)
-    if spec.cluster:
-        clusters = design.labels(spec.cluster)
+    if unit := spec.cluster or spec.id:
+        clusters = design.labels(unit)
         rows = rows[clusters.codes[rows] >= 0]
         pairs = stratum[rows] * np.int64(len(clusters.labels)) + clusters.codes[rows]
         rows = rows[first_appearance(pairs)[1]]

@@ -7,13 +7,13 @@ import numpy as np
 from cloglog_cli.core.arrays import Floats, Ints, Mask
 from cloglog_cli.core.threads import ordered_map
 from cloglog_cli.data.dataset import Dataset
-from cloglog_cli.frame.periods import checked_periods
+from cloglog_cli.frame.periods import checked_periods, in_periods
 from cloglog_cli.frame.population import Population
 from cloglog_cli.frame.spec import PERIOD
 from cloglog_cli.inference.averages import FEW_SEPARATED, Averaged, Piece, pieces, predictors_of
 from cloglog_cli.inference.parameters import Parameters
 from cloglog_cli.inference.risks import Risk, base_risk, new_rows
-from cloglog_cli.inference.survival import cumulative_hazard, has_proportional_hazards, in_periods
+from cloglog_cli.inference.survival import cumulative_hazard, has_proportional_hazards
 from cloglog_cli.inference.taylor import Taylor, coordinates
 from cloglog_cli.model.fitted import Fitted
 
@@ -77,7 +77,9 @@ class AveragedUpToPeriod(Averaged):
         others = tuple(name for name in self._model.encoding.uses if name != PERIOD)
         own = self._periods.take(ids), self.group[ids]
         baseline = cumulative_hazard(self._model, *own, self._last[ids], plain, unset=others)
-        return baseline.log() - new_rows(self._model, *own, True, others).predictor(plain)
+        return baseline.log() - new_rows(self._model, *own, unset=others, lenient=True).predictor(
+            plain
+        )
 
     def _shifted(self, piece: Piece, ids: Ints, parameters: Parameters, shift: Taylor) -> _Hazards:
         width = self._model.width
@@ -95,10 +97,11 @@ class AveragedUpToPeriod(Averaged):
 
     def _by_period(self, piece: Piece, ids: Ints, parameters: Parameters) -> _Hazards:
         data, group = self.data_of(piece, ids)
+        new_rows(self._model, data, group, every_group=True)  # refuses a level that is unknown
         last = self._last[ids[piece.problem]]
         ((source, periods),) = in_periods(data, np.zeros(data.size), last, int(last.sum()))
         each_period = Piece(piece.problem[source], piece.rows[source])
-        rows = new_rows(self._model, periods, group[source], every_group=True)
+        rows = new_rows(self._model, periods, group[source], lenient=True)
         x = rows.design.dense()
         eta, undetermined = predictors_of(parameters.take(each_period.problem), rows, x)
         (predictor,) = coordinates([eta], parameters.curved)

@@ -46,6 +46,7 @@ class Problem(NamedTuple):
     intercept: bool
     frequency: Floats | None = None
     units: Units = Units()
+    follows: Mask | None = None  # for running totals: the row before is the same cohort's
 
 
 class Estimation(NamedTuple):
@@ -65,6 +66,7 @@ def fit_groups(
         adjustments=problem.adjustments,
         frequency=problem.frequency,
         units=problem.units,
+        follows=problem.follows,
     )
     result = blank_estimates(groups, problem.design.width + len(spec.estimated))
     result.failure[:] = Failure.NO_ROWS

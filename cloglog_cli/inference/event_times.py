@@ -53,7 +53,7 @@ def event_times(limits: WaldLimits, scenarios: Scenarios, shares: Floats) -> Eve
 
     def side(ids: Ints, period: Floats) -> UpToPeriod:
         own = data.take(ids).with_columns({PERIOD: period})
-        return UpToPeriod(model, own, new_rows(model, own, scenarios.group[ids], every_group=True))
+        return UpToPeriod(model, own, new_rows(model, own, scenarios.group[ids], lenient=True))
 
     def cumhaz(ids: Ints, period: Floats) -> Floats:
         return np.exp(with_errors(model, side(ids, period).log_cumhaz())[0])

@@ -81,6 +81,7 @@ def fit_frame(
         intercept=encoding.terms.intercept,
         frequency=frame.frequency,
         units=units_of(frame, spec) if spec.covariance == "robust" else Units(),
+        follows=~frame.starts_subject() if frame.has_cohorts else None,
     )
     estimation = fit_groups(problem, spec, with_null=complete, keep_maxima=keep_maxima)
     estimates = estimation.estimates

@@ -7,10 +7,11 @@ import numpy as np
 from cloglog_cli.core.arrays import Floats, Ints, Mask, dot
 from cloglog_cli.fitting.likelihood.likelihood import Likelihood, over_parameters
 from cloglog_cli.fitting.likelihood.penalties import NO_PENALTY
-from cloglog_cli.fitting.likelihood.response import ResponseModel, RowTerms
+from cloglog_cli.fitting.likelihood.response import ResponseModel
 from cloglog_cli.fitting.maximum import find_local_maxima
 from cloglog_cli.fitting.rows.block import Block
 from cloglog_cli.fitting.rows.reduction import Parts, Rows
+from cloglog_cli.links.tails import Tails
 
 
 class Goodness(NamedTuple):
@@ -29,30 +30,32 @@ def goodness(likelihood: Likelihood, points: Floats) -> Goodness:
 
     def kernel(block: Block) -> Parts:
         terms = likelihood.terms(block, points)
-        residuals = family.pearson_residuals(terms.events, terms.trials, terms.tails)
+        events, trials, tails = terms.binomials()
+        residuals = family.pearson_residuals(events, trials, tails)
         copies = block.frequency
-        one_copy = (terms.events, terms.trials)
+        one_copy = (events, trials)
         if copies is not None:
-            one_copy = (terms.events / copies, terms.trials / copies)
+            one_copy = (events / copies, trials / copies)
         return Goodness(
             value=terms.log_likelihood().sum(axis=1),
-            saturated=family.saturated_total(terms.events, terms.trials),
+            saturated=family.saturated_total(events, trials),
             pearson=dot(residuals, residuals),
             grouped=np.asarray(family.grouped(*one_copy).any(axis=1)),
-            idle_controls=_idle_controls(block, terms),
+            idle_controls=_idle_controls(likelihood, block, trials, tails),
             information=over_parameters(block, terms.expected_information()),
         )
 
     return Goodness(*likelihood.rows.total(kernel))
 
 
-def _idle_controls(block: Block, terms: RowTerms) -> Ints:
+def _idle_controls(likelihood: Likelihood, block: Block, trials: Floats, tails: Tails) -> Ints:
+    """With them, any inspections of a cohort that had nobody left."""
     offset = block.offset
-    if offset is None or terms.sensitivities:  # controls inform an extra parameter
-        return np.zeros(len(terms.trials), np.intp)
-    controls = np.isinf(offset) & (terms.trials > 0) & ~block.separated
-    certain = np.isinf(terms.tails.event.log + terms.tails.non_event.log)
-    return _counted(block, controls & certain)
+    is_idle = np.zeros((len(trials), 1), bool) if block.follows is None else trials <= 0
+    if offset is not None and not likelihood.response.extras.count:  # controls inform those
+        certain = np.isinf(tails.event.log + tails.non_event.log)
+        is_idle = is_idle | np.isinf(offset) & ~block.separated & certain
+    return _counted(block, is_idle & (block.trials > 0))
 
 
 def _counted(block: Block, chosen: Mask) -> Ints:
@@ -69,6 +72,8 @@ def counted_rows(rows: Rows) -> Ints:
 
 def null_value(rows: Rows, response: ResponseModel, intercept: bool) -> Floats:
     """The maximum with no terms. The offset and the adjustments stay."""
+    if rows.has_cohorts:  # no total could grow
+        return np.full(rows.groups, np.nan)
     null = rows.without_terms(intercept).collapsed()
     if intercept and null.length == 1:  # one rate: an extra parameter could add nothing
         response = response.without_extras()

@@ -167,7 +167,7 @@ def offered(situation: Situation, comparing: bool) -> list[Measure]:
 
 
 def needs_period(measure: Measure, situation: Situation) -> bool:
-    """Whether a period is lacking. Without one, the link's own measure is that of any one period."""
+    """Whether one is lacking. Without one, the link's own measure is that of any one period."""
     is_own = measure.name == situation.link_measure
     return situation.over_time and not situation.has_period and measure.cumulative and not is_own
 

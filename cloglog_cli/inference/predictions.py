@@ -97,7 +97,7 @@ def observed_interval(limits: WaldLimits, data: Dataset, rows: NewRows, eta: Int
 
 
 def _over_periods(limits: WaldLimits, data: Dataset, rows: NewRows) -> tuple[Floats, Interval]:
-    """Up to each row's period: the cumulative hazard before any adjustments; survival after them."""
+    """Up to each row's period: the cumulative hazard before adjustments, and survival after."""
     model = limits.model
     observed = UpToPeriod(model, data, rows, observed=True).interval(limits)
     cumhaz = observed.estimate

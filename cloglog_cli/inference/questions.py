@@ -64,7 +64,7 @@ def _require_period(scenarios: Scenarios, measures: Sequence[Measure]) -> None:
     for measure in measures:
         if table.needs_period(measure, situation):
             raise InputError(
-                f"The {measure.name} is over periods 1 to K. Say which K, with --at {PERIOD}=NUMBER."
+                f"The {measure.name} is over periods 1 to K. Add --at {PERIOD}=NUMBER."
             )
 
 

@@ -139,16 +139,19 @@ def new_rows(
     every_group: bool = False,
     unset: tuple[str, ...] = (),
     given: VariableValues | None = None,
+    lenient: bool = False,
 ) -> NewRows:
     """With `every_group`, rows were put to all groups, and some may lack a row's level.
 
     Terms that need an `unset` column are left out, unless their variable's values are `given`.
+    If `lenient`, a level that the model has never seen leaves its row missing, and is no error.
     """
     strict: Mask | bool = True
     known = group
     if model.groups.labels:
         strict = ~model.estimates.failed[group] & (group >= 0) & (not every_group)
         known = np.maximum(group, 0)
+    strict = False if lenient else strict
     values = evaluate_variables(model.encoding, data, known, strict, unset) | dict(given or {})
     missing = np.logical_or.reduce([group < 0, *undefined_rows(model.encoding, values).values()])
     return NewRows(build(model.encoding, values, data), known, missing)

@@ -3,13 +3,11 @@
 A period in which separation puts the hazard at zero adds no error, as in Greenwood's formula.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from cloglog_cli.core.arrays import Floats, Ints, spans
+from cloglog_cli.core.arrays import Floats, Ints
 from cloglog_cli.data.dataset import Dataset
-from cloglog_cli.frame.periods import checked_periods
+from cloglog_cli.frame.periods import checked_periods, in_periods
 from cloglog_cli.frame.spec import PERIOD
 from cloglog_cli.inference.estimands import Estimand
 from cloglog_cli.inference.intervals import Interval
@@ -28,18 +26,6 @@ from cloglog_cli.links.tails import log_complement
 from cloglog_cli.model.fitted import Fitted
 
 _CELLS_AT_ONCE = 1 << 20
-
-
-def in_periods(
-    data: Dataset, entry: Floats, last: Floats, step: int
-) -> Iterator[tuple[Ints, Dataset]]:
-    """Periods entry + 1 to `last` of each row, `step` at a time, with the row that each is of."""
-    ends = np.cumsum((last - entry).astype(np.intp))
-    for span in spans(int(ends[-1]) if len(ends) else 0, max(step, 1)):
-        places = np.arange(span.start, span.stop)
-        source = np.searchsorted(ends, places, side="right")
-        period = last[source] - (ends[source] - 1 - places)
-        yield source, data.take(source).with_columns({PERIOD: period})
 
 
 def has_proportional_hazards(model: Fitted) -> bool:
@@ -66,7 +52,7 @@ def cumulative_hazard(
     step = _CELLS_AT_ONCE // (model.width + 2) ** (1 + parameters.curved)
     for source, periods in in_periods(data, np.zeros(data.size), last, step):
         at = parameters.take(source)
-        eta = new_rows(model, periods, group[source], True, unset).predictor(at)
+        eta = new_rows(model, periods, group[source], unset=unset, lenient=True).predictor(at)
         eta = eta.fixed_where(np.isinf(eta.value))
         if observed:
             hazard = -observed_risk(model, known_curve(model, periods), at, eta).log_q

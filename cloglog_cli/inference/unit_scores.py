@@ -13,8 +13,8 @@ import numpy as np
 from cloglog_cli.core.arrays import Floats, Ints, dot, norm, times
 from cloglog_cli.core.linear import transposed
 from cloglog_cli.fitting.likelihood.likelihood import Likelihood, over_parameters
-from cloglog_cli.fitting.likelihood.response import RowMatrices
-from cloglog_cli.fitting.rows.block import Block
+from cloglog_cli.fitting.likelihood.row_terms import RowMatrices
+from cloglog_cli.fitting.rows.block import Block, preceding
 from cloglog_cli.fitting.rows.clusters import ClusteredDesign, numbered_runs
 from cloglog_cli.fitting.rows.reduction import Parts
 from cloglog_cli.inference.cluster_algebra import ClusterMatrices, cluster_matrices, solved, summed
@@ -88,7 +88,7 @@ class UnitScores:
     def _row_terms(self, block: Block) -> tuple[list[Floats], RowMatrices]:
         """Each row's scores, in η and then in the extra parameters, and its information."""
         terms = self._likelihood.terms(block, self._points)
-        predictor, mixed, extra = terms.expected_information()
+        predictor, mixed, extra, adjacent = terms.expected_information()
         is_free = np.asarray(self._root[block.problems, self._width :].any(axis=2))
 
         def if_free(values: Floats, *extras: int) -> Floats:
@@ -103,6 +103,7 @@ class UnitScores:
                 [if_free(each, at, to) for to, each in enumerate(row)]
                 for at, row in enumerate(extra)
             ],
+            adjacent,
         )
         return [terms.score(), *scores], information
 
@@ -110,6 +111,10 @@ class UnitScores:
         covariance = self._covariance[block.problems]
         width = self._width
         total = information.predictor * block.design.quadratic(covariance[:, :width, :width])
+        if information.adjacent is not None:
+            x = block.design.dense
+            between = ((covariance[:, :width, :width] @ x) * preceding(x)).sum(axis=1)
+            total += 2 * information.adjacent * between
         for at, mixed in enumerate(information.mixed):
             total += 2 * mixed * block.design.times(covariance[:, width + at])
             for other, extra in enumerate(information.extra[at]):

@@ -49,6 +49,8 @@ def meaning_of_probability(model: Fitted) -> list[str]:
     meanings = [ADJUSTMENTS[name].meaning for name in model.spec.adjustments]
     if model.spec.duration:
         meanings.insert(0, "the chance of the event in one period, for a subject still at risk")
+    if model.spec.cumulative:
+        meanings.insert(0, "the share of a cohort that has had the event by that time")
     if not meanings:
         return rate_unit(model)
     return [f"The probability here is {'; and '.join(dict.fromkeys(meanings))}."]
@@ -65,6 +67,11 @@ def link_facts(spec: Spec) -> Facts:
     return _stated({"Link": f"{spec.link}: {formula}", "Adjusted": adjustments_in_words(spec)})
 
 
+def _periods_in_words(spec: Spec) -> str:
+    after = f"after '{spec.entry}', " if spec.entry else ""
+    return f"one row for each period {after}up to '{spec.duration}'"
+
+
 def row_facts(model: Fitted) -> Facts:
     """What every model of the same rows has in common."""
     spec = model.spec
@@ -75,7 +82,9 @@ def row_facts(model: Fitted) -> Facts:
             "Weights": spec.weights,
             "Frequency": spec.frequency,
             "Sampling weights": spec.sampling_weights,
-            "Periods": spec.duration and f"one row for each period up to '{spec.duration}'",
+            "Periods": spec.duration and _periods_in_words(spec),
+            "Totals": spec.cumulative and f"running, over the inspections at '{spec.cumulative}'",
+            "Subjects" if spec.duration else "Cohorts": spec.id and f"by '{spec.id}'",
             "Groups": spec.by and f"{model.groups.size:,}, by {listing(spec.by)}",
         }
     )
@@ -91,7 +100,9 @@ def _references(model: Fitted) -> str:
 
 def unit_in_words(spec: Spec) -> str:
     """What robust errors take to be independent."""
-    return "cluster" if spec.cluster else "subject" if spec.duration else "row"
+    if spec.cluster:
+        return "cluster"
+    return "subject" if spec.duration else "cohort" if spec.cumulative else "row"
 
 
 def _sandwich_in_words(model: Fitted) -> str:

@@ -19,6 +19,11 @@ def failure_in_words(model: Fitted, rows: FittedRows, group: int) -> str:
     match model.estimates.failure[group]:
         case Failure.NO_ROWS:
             return "No row is complete."
+        case Failure.INFEASIBLE if spec.cumulative:
+            return (
+                "No coefficients make the curve rise wherever a total does. Give the formula a "
+                f"term that changes at each inspection, such as log({spec.cumulative})."
+            )
         case Failure.INFEASIBLE:
             return (
                 f"No coefficients make every row's outcome possible under the {spec.link} link. "
@@ -30,6 +35,12 @@ def failure_in_words(model: Fitted, rows: FittedRows, group: int) -> str:
             advice = _ADD_ASYMPTOTE
             if not np.isinf(spec.base_link.domain).any():
                 advice = "This link has no such limit. Use another link, or remove the row."
+            if spec.cumulative:
+                advice = (
+                    "A running total cannot grow there. Leave the row out or, for events before "
+                    "the start, add --floor estimate. For an untreated cohort, use a term that is "
+                    "finite at a dose of 0."
+                )
             row, frame = rows.impossible_control[group], rows.frame
             return (
                 f"{_CONTRADICTION}: at {frame.data.place(row)} a term is infinite, as log(0) is, "

@@ -111,6 +111,9 @@ def _missing_figures(model: Fitted) -> list[Note]:
             "Nor do robust ones: use a link without edges, or for a risk ratio --family poisson"
         )
     edge = f"the edge of the {spec.link} link" if spec.base_link.bounded else "a slope of zero"
+    if spec.cumulative:
+        flat = "a curve that is flat between two inspections"
+        edge = f"{edge}, or on {flat}" if spec.base_link.bounded else flat
     return [
         *about_terms(
             model,

@@ -64,7 +64,7 @@ def _about_weights(model: Fitted, frame: ModelFrame) -> Iterator[str]:
             "and the errors are robust. For a survey, use --sampling-weights. To take them for "
             "trials all the same, add --covariance expected."
         )
-    elif not spec.cluster and (spec.weights or not spec.distribution.counts):
+    elif not (spec.cluster or spec.cumulative) and (spec.weights or not spec.distribution.counts):
         copies = 1.0 if frame.frequency is None else frame.frequency
         if (frame.response.trials > copies).any():
             yield (

@@ -63,6 +63,11 @@ class Asymptotes:
         second derivatives too."""
         return [_sensitivity(curve.asymptote_effect(name, plain), tails) for name in self.names]
 
+    def span_slopes(self, curve: Curve) -> list[Floats]:
+        """The derivative of log(ceiling - floor) in each parameter."""
+        inverse = curve.test_gain() / np.asarray(curve.range()[2])
+        return [inverse if name == "ceiling" else -inverse for name in self.names]
+
     def starts(self, curve: Curve, low: Floats, high: Floats) -> Floats:
         """Values well inside their bounds, for a curve that runs between these observed rates."""
         if not self.count:

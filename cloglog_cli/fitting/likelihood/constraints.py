@@ -1,8 +1,8 @@
 """The linear constraints on a point.
 
-There are three kinds: each row's predictor stays within the edges of the log or identity link; the
-direction of each control row keeps the sign of the limit at which it lies; and the response model
-bounds its extra parameters.
+There are four kinds: each row's predictor stays within the edges of the log or identity link; the
+direction of each control row keeps the sign of the limit at which it lies; the curve of a running
+total does not fall between inspections; and the response model bounds its extra parameters.
 """
 
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ import numpy as np
 from cloglog_cli.core.arrays import Floats, Ints, Mask, norm, times
 from cloglog_cli.core.linear import generic_vector
 from cloglog_cli.fitting.likelihood.response import ResponseModel
-from cloglog_cli.fitting.rows.block import Block
+from cloglog_cli.fitting.rows.block import Block, preceding
 from cloglog_cli.fitting.rows.reduction import Parts, Rows
 
 _MARGIN = 1e-11  # the solver stops this far short of an edge, so that rounding never crosses it
@@ -29,7 +29,7 @@ class Constraints:
     def __init__(self, rows: Rows, response: ResponseModel) -> None:
         self._rows = rows
         self._link = response.link
-        self._on_rows = response.link.bounded or rows.has_controls
+        self._on_rows = response.link.bounded or rows.has_controls or rows.has_cohorts
         self.exist = self._on_rows or bool(response.extras.count)
         normals, self._limits = response.extras.constraints(rows)
         self._normals = np.hstack([np.zeros((len(normals), rows.width)), normals])
@@ -45,6 +45,19 @@ class Constraints:
         if (side := block.control_side) is not None:
             yield -side, np.where(side == 0, np.inf, side * linear)
 
+    def _change(self, values: Floats) -> Floats:
+        """Since the row before, in the direction in which the curve rises."""
+        return (values - preceding(values)) * (1.0 if self._link.rises else -1.0)
+
+    def _rises(self, block: Block, linear: Floats) -> Floats | None:
+        """Of the predictor, over intervals without events. In the others the likelihood itself
+        keeps it rising. Infinite for any other row."""
+        if (follows := block.follows) is None:
+            return None
+        rises = self._change(block.with_offset(linear))
+        is_empty = follows & (block.events <= preceding(block.events))
+        return np.where(is_empty & ~np.isnan(rises), rises, np.inf)
+
     def _room_of_extras(self, points: Floats, owners: Ints) -> Floats:
         return self._limits[owners] - points @ self._normals.T
 
@@ -59,6 +72,8 @@ class Constraints:
                 violated |= (repelled & (distance < NEAR_EDGE)).any(axis=1)
         if (side := block.control_side) is not None:
             violated |= (side * linear).min(axis=1) < -ZERO_SLOPE
+        if (rises := self._rises(block, linear)) is not None:
+            violated |= rises.min(axis=1) < -_MARGIN
         return violated
 
     def allow_extras(self, points: Floats, owners: Ints) -> Mask:
@@ -79,6 +94,14 @@ class Constraints:
                 multiple[sooner] = found[sooner]
                 marks[sooner] = 0.0
                 marks[sooner, row[sooner]] = np.sign(rates[sooner, row[sooner]])
+            if (rises := self._rises(block, linear)) is not None:
+                falls = -self._change(rates)
+                found, row = _ratio_test(rises - _MARGIN, falls, least_rate[block.problems])
+                sooner = np.flatnonzero(found < multiple)
+                multiple[sooner] = found[sooner]
+                marks[sooner] = 0.0
+                marks[sooner, row[sooner] - 1] = 1.0 if self._link.rises else -1.0
+                marks[sooner, row[sooner]] = -1.0 if self._link.rises else 1.0
             normal = np.zeros((len(rates), points.shape[1]))
             normal[:, : self._rows.width] = block.design.sums(marks)
             return multiple, normal
@@ -104,8 +127,12 @@ class Constraints:
 
         def kernel(block: Block) -> Parts:
             linear = block.design.times(points[block.problems])
-            movable = block.design.times(anywhere[block.problems]) != 0
+            moves = block.design.times(anywhere[block.problems])
+            movable = moves != 0
             on_edge = np.zeros(len(linear), bool)
+            if (rises := self._rises(block, linear)) is not None:
+                can_rise = np.abs(self._change(moves)) > NEAR_EDGE
+                on_edge |= (can_rise & (rises < NEAR_EDGE)).any(axis=1)
             for _, distance in self._edges(block, linear):
                 on_edge |= (movable & (distance < _ON_EDGE)).any(axis=1)
             if (side := block.control_side) is None:

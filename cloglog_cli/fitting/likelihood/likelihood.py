@@ -9,7 +9,9 @@ from cloglog_cli.core.arrays import Floats, Ints, Mask, dot
 from cloglog_cli.core.linear import generic_vector, holding
 from cloglog_cli.fitting.likelihood.constraints import Constraints
 from cloglog_cli.fitting.likelihood.penalties import NO_PENALTY, Penalty
-from cloglog_cli.fitting.likelihood.response import ResponseModel, RowMatrices, RowTerms
+from cloglog_cli.fitting.likelihood.response import ResponseModel, Terms
+from cloglog_cli.fitting.likelihood.row_terms import RowMatrices
+from cloglog_cli.fitting.likelihood.running_totals import Increments
 from cloglog_cli.fitting.rows.basis import Basis
 from cloglog_cli.fitting.rows.block import Block
 from cloglog_cli.fitting.rows.reduction import Parts, Rows
@@ -19,6 +21,8 @@ from cloglog_cli.fitting.solver.objective import Evaluation, Objective
 def over_parameters(block: Block, matrices: RowMatrices) -> Floats:
     """The rows' matrices, carried from η to the coefficients and summed: (problems, size, size)."""
     of_coefficients = block.design.cross(matrices.predictor)
+    if matrices.adjacent is not None:
+        of_coefficients += block.design.adjacent_cross(matrices.adjacent)
     if not matrices.mixed:
         return of_coefficients
     problems, width, _ = of_coefficients.shape
@@ -108,15 +112,17 @@ class Likelihood:
         """(groups,) the value if every row had its own rate."""
         saturated = self.response.family.saturated_total
         rows = self.rows.with_columns([])
+        if rows.has_cohorts:
+            return rows.total(lambda block: (saturated(*Increments.of_block(block)[:2]),))[0]
         return rows.total(lambda block: (saturated(block.events, block.trials),))[0]
 
-    def terms(self, block: Block, points: Floats) -> RowTerms:
+    def terms(self, block: Block, points: Floats) -> Terms:
         """`points` has all the problems of the reduction."""
         own = points[block.problems]
         eta = block.with_offset(block.design.times(own))
         return self.response.terms(block, eta, own[:, self.width :])
 
-    def first_order(self, block: Block, points: Floats) -> tuple[RowTerms, Floats, Floats]:
+    def first_order(self, block: Block, points: Floats) -> tuple[Terms, Floats, Floats]:
         """The terms, the block's value for each problem, and each row's score."""
         own = points[block.problems]
         linear = block.design.times(own)
@@ -151,9 +157,9 @@ class Likelihood:
         return self.constraints.first(points, steps, owners)
 
     def summed(
-        self, matrices: Callable[[RowTerms], RowMatrices], points: Floats, owners: Ints
+        self, matrices: Callable[[Terms], RowMatrices], points: Floats, owners: Ints
     ) -> Floats:
-        """A matrix over the parameters, such as `RowTerms.expected_information`, over all rows."""
+        """A matrix over the parameters, such as the expected information, over all rows."""
 
         def kernel(block: Block) -> Parts:
             return (over_parameters(block, matrices(self.terms(block, points))),)
@@ -161,10 +167,12 @@ class Likelihood:
         return self.rows.total(kernel, owners)[0]
 
     def expected_information(self, points: Floats, owners: Ints) -> Floats:
-        return self.completed(self.summed(RowTerms.expected_information, points, owners), owners)
+        total = self.summed(lambda terms: terms.expected_information(), points, owners)
+        return self.completed(total, owners)
 
     def observed_information(self, points: Floats, owners: Ints) -> Floats:
-        return self.completed(self.summed(RowTerms.observed_information, points, owners), owners)
+        total = self.summed(lambda terms: terms.observed_information(), points, owners)
+        return self.completed(total, owners)
 
     def completed(self, curvature: Floats, owners: Ints) -> Floats:
         """Directions that are not estimated get unit curvature, and so no step."""

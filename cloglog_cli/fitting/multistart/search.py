@@ -170,6 +170,8 @@ def _starts_from_sample(likelihood: Likelihood) -> Floats | None:
     wanted = max(_SAMPLE_ROWS_PER_COLUMN * rows.width, _SAMPLE_ROWS)
     stride = min(rows.length // wanted, _LONGEST_STRIDE)
     # A concave fit takes few passes anyway, and a sample's maximum may break its constraints.
+    if rows.has_cohorts:  # a sample of the rows would break them up
+        return None
     if rows.groups > 1 or stride < (4 if concave else 2) or (concave and likelihood.constrained):
         return None
     sample = rows.sample(stride)

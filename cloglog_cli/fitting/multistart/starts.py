@@ -7,6 +7,7 @@ import numpy as np
 from cloglog_cli.core.arrays import Floats, vanishing_product
 from cloglog_cli.fitting.likelihood.likelihood import Likelihood
 from cloglog_cli.fitting.multistart.feasible import inside_edges
+from cloglog_cli.fitting.multistart.rising import rising_start
 from cloglog_cli.fitting.rows.block import Block
 from cloglog_cli.fitting.rows.reduction import Parts
 from cloglog_cli.links.curve import Curve
@@ -77,6 +78,13 @@ def flat_start(likelihood: Likelihood, base: Baseline) -> Floats:
         return with_extras(likelihood, base, coefficients[:, None], low, high)[:, 0]
 
     points = start(eta * base.constant - base.offset)
+    if rows.has_cohorts:
+        with_offset = rising_start(likelihood, start(eta * base.constant), base.constant)
+        if not rows.has_offset:
+            return with_offset
+        points = rising_start(likelihood, points, base.constant)
+        at = likelihood.evaluate(points, np.arange(likelihood.groups), with_curvature=False)
+        return np.where(np.isfinite(at.value)[:, None], points, with_offset)
     if not rows.has_offset and not response.link.bounded:
         return points
     everyone = np.arange(likelihood.groups)

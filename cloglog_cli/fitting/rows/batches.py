@@ -67,6 +67,8 @@ def _companions(counts: Ints, design: Design) -> Iterator[Ints]:
 
 
 def _stored(stack: Stack) -> Rows:
+    if stack.response.follows is not None:  # products of neighbouring rows are all dense
+        return Rows(stack.densified())
     groups, length = stack.shape
     if groups > 1:
         return Rows(stack.densified())

@@ -11,6 +11,16 @@ from cloglog_cli.frame.units import Units
 from cloglog_cli.links.adjustments import AdjustmentValues
 
 
+def preceding(values: Array) -> Array:
+    """Each row's gets that of the row before, along the last axis. The first keeps its own."""
+    return np.concatenate([values[..., :1], values[..., :-1]], axis=-1)
+
+
+def following(values: Array) -> Array:
+    """Each row's gets that of the row after. The last gets zero."""
+    return np.concatenate([values[..., 1:], np.zeros_like(values[..., :1])], axis=-1)
+
+
 class Block(NamedTuple):
     """Each array is (problems, rows), or (1, rows) where all the problems share one group."""
 
@@ -45,6 +55,12 @@ class Block(NamedTuple):
     def frequency(self) -> Floats | None:
         """How many of the data's rows each stands for. Collapsed rows have no true one."""
         return self._optional(self.storage.response.frequency)
+
+    @property
+    def follows(self) -> Mask | None:
+        """For running totals: the row before is the same cohort's previous inspection."""
+        follows = self._optional(self.storage.response.follows)
+        return None if follows is None else follows & (self.trials > 0) & preceding(self.trials > 0)
 
     @property
     def units(self) -> Units:

@@ -24,6 +24,8 @@ def collapsed(stack: Stack, always: bool) -> tuple[Stack, Origin] | None:
     """
     groups, length = stack.shape
     response = stack.response
+    if response.follows is not None:
+        return None
     covariates = _covariates(stack)
     if not covariates:
         summed = stack.mapped(lambda array: array[:, :1]).replacing(

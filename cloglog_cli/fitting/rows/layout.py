@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Floats, diagonal, spans
+from cloglog_cli.core.arrays import Floats, Mask, diagonal, spans
 from cloglog_cli.core.linear import transposed
 from cloglog_cli.fitting.rows.stack import Stack
 
@@ -13,6 +13,12 @@ _LEAST_BLOCK_ROWS = 4096  # with fewer, Python's overhead would show
 _KEPT_CELLS = 1 << 23
 _KEPT_CELLS_IF_WIDE = 1 << 25
 _WIDE = 16
+
+
+def _in_whole_cohorts(even: list[slice], follows: Mask) -> list[slice]:
+    firsts = np.append(np.flatnonzero(~follows), len(follows))
+    ends = np.unique(firsts[np.searchsorted(firsts, [span.stop for span in even])]).tolist()
+    return [slice(start, stop) for start, stop in zip([0, *ends], ends, strict=False)]
 
 
 class BlockLayout:
@@ -33,6 +39,8 @@ class BlockLayout:
         if predictor.coded:  # each block makes a whole curvature, which must not outweigh it
             step = max(step, predictor.width**2 // 16)
         self.spans = spans(length, length if self._groups > 1 else step)
+        if stack.response.follows is not None and len(self.spans) > 1:
+            self.spans = _in_whole_cohorts(self.spans, stack.response.follows[0])
         longest = self.spans[0].stop
         together = min(_KERNEL_CELLS // longest, 4 * _DESIGN_CELLS // (longest * count + 1))
         self.problems_at_once = max(together, 1)

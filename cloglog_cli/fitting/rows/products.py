@@ -108,6 +108,11 @@ class BlockDesign(NamedTuple):
         total *= self.scale[:, None]
         return total
 
+    def adjacent_cross(self, weights: Floats) -> Floats:
+        """The part of XᵀWX from a W's entries between each row and the one before. All dense."""
+        half = _row_products(self.dense[..., 1:] * weights[:, None, 1:], self.dense[..., :-1])
+        return half + transposed(half)
+
     def _fill_coded(self, total: Floats, weights: Floats, weighted_dense: Floats) -> None:
         for at, factor in enumerate(self.coded):
             diagonal(total)[factor.columns] = factor.squares(weights)

@@ -61,6 +61,7 @@ class Rows:
         }
         self.has_clusters = stack.response.units.cluster is not None
         self.has_frequencies = stack.response.frequency is not None
+        self.has_cohorts = stack.response.follows is not None
         self.has_offset = predictor.offset is not None
         self.has_controls = predictor.control_side is not None
 

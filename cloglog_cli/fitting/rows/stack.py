@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Array, Floats
+from cloglog_cli.core.arrays import Array, Floats, Mask
 from cloglog_cli.formula.design import Design, Slot
 from cloglog_cli.frame.units import Units
 from cloglog_cli.links.adjustments import AdjustmentValues
@@ -81,6 +81,7 @@ class ResponseColumns(NamedTuple):
     adjustments: AdjustmentValues  # the known ones: each a number, or one for each row
     frequency: Floats | None = None  # the rows that each stands for; its counts include them all
     units: Units = Units()
+    follows: Mask | None = None  # for running totals: the row before is the same cohort's
 
     def mapped(self, change: Change) -> "ResponseColumns":
         return ResponseColumns(
@@ -92,6 +93,7 @@ class ResponseColumns(NamedTuple):
             },
             frequency=_changed(self.frequency, change),
             units=self.units.mapped(change),
+            follows=_changed(self.follows, change),
         )
 
 
