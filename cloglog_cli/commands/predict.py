@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -16,13 +17,15 @@ from cloglog_cli.core.notes import Code, Note
 from cloglog_cli.core.options import argument, option, option_group
 from cloglog_cli.data.dataset import Dataset
 from cloglog_cli.data.grid import parse_grid
+from cloglog_cli.data.joining import joined
 from cloglog_cli.data.reader import Source
 from cloglog_cli.data.source import ReadOptions, has_piped_input
 from cloglog_cli.formula.expressions import Use, merged, used_as
 from cloglog_cli.frame.row_filter import absent, open_rows
 from cloglog_cli.frame.spec import PERIOD, Spec, level_option
 from cloglog_cli.inference.limits import WaldLimits
-from cloglog_cli.inference.predictions import Predictions, predict_rows
+from cloglog_cli.inference.predictions import Predictions, Residuals, predict_rows
+from cloglog_cli.inference.residuals_over_time import columns_for_residuals, residuals_over_time
 from cloglog_cli.inference.scenarios import for_every_group, settable_columns
 from cloglog_cli.links import adjustments
 from cloglog_cli.model.fitted import Fitted
@@ -127,12 +130,7 @@ def _column_uses(model: Fitted, residuals: bool) -> dict[str, Use]:
     if residuals:
         if model.schema.response is None:
             raise InputError("--residuals needs a fitted model. An equation has no response.")
-        if model.spec.duration:
-            raise InputError(
-                "--residuals is not defined for a --duration model, whose rows are subjects. "
-                "Fit a file with one row for each period instead."
-            )
-        uses.append(model.schema.response.uses())
+        uses += [model.schema.response.uses(), columns_for_residuals(model)]
     return merged(uses)
 
 
@@ -150,6 +148,18 @@ def _grid(
             "give a data file."
         )
     return grid, every_group
+
+
+def _with_residuals(
+    model: Fitted, source: Source, uses: dict[str, Use]
+) -> Iterator[tuple[Dataset, Residuals]]:
+    """A subject's rows may lie anywhere in the file, so all are read before the first is given."""
+    batches = list(source.batches(list(uses), used_as(Use.LABEL, uses), lambda batch: batch))
+    whole = residuals_over_time(model, joined(batch.with_columns({}) for batch in batches))
+    start = 0
+    for batch in batches:
+        yield batch, Residuals(*(part[start : start + batch.size] for part in whole))
+        start += batch.size
 
 
 def _period_column(model: Fitted, source: Source) -> str | None:
@@ -176,7 +186,9 @@ def _batches(
     words = {name for name in response if name not in model.encoding.uses}  # such as yes and no
     numeric = [name for name in used_as(Use.NUMBER, uses) if name not in words]
 
-    def work(batch: Dataset) -> tuple[Table, Predictions]:
+    are_over_time = residuals and bool(model.spec.duration or model.spec.cumulative)
+
+    def work(batch: Dataset, over_time: Residuals | None = None) -> tuple[Table, Predictions]:
         notes.extend(Note(Code.READING, text) for text in batch.notes)
         typed = {name: batch.numbers(name) for name in numeric}
         batch.columns |= {name: typed[name] for name in numeric if Use.LABEL not in uses[name]}
@@ -191,15 +203,20 @@ def _batches(
                     part,
                     every_group=every_group,
                     survival=bool(period),
-                    residuals=residuals,
+                    residuals=residuals and not are_over_time,
                 )
                 for part in (parts if pieces[1:] else [batch])
             ]
         )
+        if over_time is not None:
+            found = replace(found, residuals=over_time)
         columns = prediction_columns(model, found, limits.level)
         return Table(columns, batch.cells, source.header, typed, batch.lines), found
 
-    batches = source.batches(list(uses), used_as(Use.LABEL, uses), work)
+    if are_over_time:
+        batches: Iterator[Any] = starmap(work, _with_residuals(model, source, uses))
+    else:
+        batches = source.batches(list(uses), used_as(Use.LABEL, uses), work)
 
     def counted() -> Iterator[tuple[Table, Predictions]]:
         total: Counter[str] = Counter()

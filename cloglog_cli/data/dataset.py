@@ -231,8 +231,8 @@ class Dataset:
                 break
         return column.renamed(names)
 
-    def recode(self, name: str, levels: Sequence[str]) -> Ints:
-        """Each row's place among known levels, or -1 if missing. An unseen level is an error."""
+    def recode(self, name: str, levels: Sequence[str], strict: bool = True) -> Ints:
+        """Each row's place among known levels, or -1. If `strict`, an unseen level is an error."""
         column = self.as_typed(name)
         places = match_levels(column.labels, levels, self.spelling)
         if None in places and column.values is not None:  # a model may know the codes instead
@@ -240,13 +240,13 @@ class Dataset:
             by_code = match_levels(codes, levels, Spelling("."))
             if all(place is None for place in places) and column.is_all_stored():
                 places = by_code
-        if None in places:
+        if None in places and strict:
             for at in np.flatnonzero(column.counts()).tolist():
                 if places[at] is None:
                     place = self.place(column.first_row(at), name)
                     where = f" of '{name}' in the model (at {place})"
                     raise unknown("level", column.labels[at], levels, where)
-        return np.array([*(place or 0 for place in places), -1])[column.codes]
+        return np.array([*(-1 if place is None else place for place in places), -1])[column.codes]
 
     def _refuse_undecoded(self, name: str, column: Labels) -> None:
         for at, label in enumerate(() if "".join(column.labels).isascii() else column.labels):

@@ -67,7 +67,7 @@ class Factor:
         name = self.column or str(self.node)
         if self.column is None:
             data = data.with_columns({name: rows.labels(self.node)})
-        codes = data.recode(name, self.levels.labels)
+        codes = data.recode(name, self.levels.labels, strict is not False)
         local = self.levels.local(codes, rows.group)
         if (unseen := np.flatnonzero((local < 0) & (codes >= 0) & strict)).size:
             row = unseen[0]

@@ -196,6 +196,13 @@ def _in_periods(
     data = frame.data
     entry, last = follow_up(data, spec)
     subjects = find_subjects(data, spec, frame.group, frame.response.events, entry, last)
+    if (start := entry.min()) > 0:
+        text = (
+            f"No row is at risk before period {start + 1:g}, so a risk over periods 1 to K is an "
+            f"extrapolation, or empty. To count from there, take {start:g} from '{spec.entry}' and "
+            f"'{spec.duration}'."
+        )
+        frame.notes.append(Note(Code.EXTRAPOLATION, text))
     for name in data.columns.keys() - needed:
         del data.columns[name]
     data.columns[PERIOD] = last

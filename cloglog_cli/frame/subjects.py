@@ -58,7 +58,7 @@ class Succession(NamedTuple):
 
     def refuse_changes(self, data: Dataset, names: Iterable[str | None], unit: str) -> None:
         """For columns that describe a subject as a whole."""
-        for name in filter(None, names):
+        for name in (name for name in names if name and name in data.columns):
             is_text = isinstance(data.columns[name], Labels)
             values = data.labels(name).codes if is_text else data.numbers(name)
             if fault := self.first_fault(values[self.earlier] != values[self.later]):

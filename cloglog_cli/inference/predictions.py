@@ -27,7 +27,7 @@ from cloglog_cli.links.curve import Curve
 from cloglog_cli.links.families import combine
 from cloglog_cli.model.fitted import Fitted
 
-_FULL_LEVERAGE = 1 - 1e-9  # the fit passes through such a row, so its influence is undefined
+FULL_LEVERAGE = 1 - 1e-9  # the fit passes through such a row, so its influence is undefined
 
 
 class Residuals(NamedTuple):
@@ -35,6 +35,7 @@ class Residuals(NamedTuple):
     pearson: Floats
     leverage: Floats
     cooks_distance: Floats
+    martingale: Floats  # the events, less those that were expected
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,7 +134,8 @@ def residuals_of(
         np.sign(pearson) * deviance,
         pearson,
         leverage,
-        np.where(leverage < _FULL_LEVERAGE, influence, np.nan),
+        np.where(leverage < FULL_LEVERAGE, influence, np.nan),
+        events - trials * np.exp(tails.event.log),
     )
 
 

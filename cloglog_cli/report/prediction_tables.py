@@ -34,6 +34,8 @@ def prediction_columns(model: Fitted, found: Predictions, level: float) -> list[
     if found.residuals is not None:
         names = ("deviance_residual", "pearson_residual", "leverage", "cooks_distance")
         columns += map(figure, names, found.residuals)
+        if model.spec.duration:
+            columns.append(figure("martingale_residual", found.residuals.martingale))
     return columns
 
 
