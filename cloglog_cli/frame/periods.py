@@ -95,6 +95,20 @@ def each_period(entry: Floats, last: Floats) -> tuple[Ints, Floats]:
     return row, np.arange(1.0, len(row) + 1) - np.repeat(np.cumsum(counts) - last, counts)
 
 
+def totals_at_risk(
+    entry: Floats, last: Floats, weights: Floats, stratum: Ints | int, shape: tuple[int, int]
+) -> Floats:
+    """(strata, periods + 1): the sums of the weights of the rows at risk in periods 0, 1, 2..."""
+
+    def from_each_period_on(times: Floats, own: Floats | None) -> Floats:
+        counts = np.bincount(stratum * shape[1] + times.astype(np.intp), own, shape[0] * shape[1])
+        return np.cumsum(counts.reshape(shape)[:, ::-1], axis=1)[:, ::-1]
+
+    rows = from_each_period_on(last, None) - from_each_period_on(entry, None)
+    totals = from_each_period_on(last, weights) - from_each_period_on(entry, weights)
+    return np.where(rows > 0, np.maximum(totals, 0), 0.0)  # the difference may leave rounding
+
+
 def in_periods(
     data: Dataset, entry: Floats, last: Floats, step: int
 ) -> Iterator[tuple[Ints, Dataset]]:

@@ -9,7 +9,7 @@ import numpy as np
 from cloglog_cli.core.arrays import Floats, Ints, Mask, dot
 from cloglog_cli.core.linear import transposed
 from cloglog_cli.fitting.likelihood.likelihood import over_parameters
-from cloglog_cli.fitting.likelihood.response import RowMatrices
+from cloglog_cli.fitting.likelihood.row_terms import RowMatrices
 from cloglog_cli.fitting.rows.block import Block
 from cloglog_cli.fitting.rows.clusters import ClusteredDesign
 

@@ -7,12 +7,13 @@ import numpy as np
 
 from cloglog_cli.core.arrays import Floats, Ints
 from cloglog_cli.frame.model_frame import ModelFrame
+from cloglog_cli.frame.periods import totals_at_risk
 from cloglog_cli.frame.spec import PERIOD
 
 
 def subject_rows(frame: ModelFrame) -> Ints:
     """One of the frame's rows for each subject."""
-    return np.flatnonzero(frame.data.numbers(PERIOD) == 1)
+    return np.flatnonzero(frame.starts_subject())
 
 
 def last_period(frame: ModelFrame) -> int:
@@ -26,10 +27,11 @@ def life_table(frame: ModelFrame, stratum: Ints, strata: int) -> Floats:
     """
     kept = stratum >= 0
     width = last_period(frame) + 1
-    cell = stratum[kept] * width + frame.data.numbers(PERIOD)[kept].astype(np.intp)
+    last = frame.data.numbers(PERIOD)[kept]
+    entry = last - 1 if frame.entry is None else frame.entry[kept]
     events, at_risk = (
-        np.bincount(cell, part[kept], strata * width).reshape(strata, width)
-        for part in (frame.response.events, frame.response.trials)
+        totals_at_risk(start, last, part[kept], stratum[kept], (strata, width))
+        for start, part in ((last - 1, frame.response.events), (entry, frame.response.trials))
     )
     at_risk[:, 0] = 1
     survival = np.cumprod(1 - events / np.where(at_risk > 0, at_risk, 1), axis=1)

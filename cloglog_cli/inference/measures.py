@@ -74,9 +74,14 @@ def _binomial(situation: Situation) -> bool:
 PREDICTOR = Measure("predictor", Shape.LEVEL)
 PROBABILITY = Measure("probability", Shape.LEVEL, _p, _binomial, is_probability=True)
 MEAN = Measure("mean", Shape.LEVEL, _p, lambda situation: situation.counts)
-RISK = Measure("risk", Shape.LEVEL, _p, lambda s: s.over_time, cumulative=True)
+RISK = Measure("risk", Shape.LEVEL, _p, lambda s: s.over_time, is_probability=True, cumulative=True)
 SURVIVAL = Measure(
-    "survival", Shape.LEVEL, lambda risk: risk.log_q.exp(), lambda s: s.over_time, cumulative=True
+    "survival",
+    Shape.LEVEL,
+    lambda risk: risk.log_q.exp(),
+    lambda s: s.over_time,
+    is_probability=True,
+    cumulative=True,
 )
 ONE_IN = Measure(
     "one_in", Shape.LEVEL, lambda risk: (-_log_cumhaz(risk)).exp(), _binomial, cumulative=True

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -47,6 +48,8 @@ RELEASED = json.loads((SAVED / "v1_predictions.json").read_text(encoding="utf-8"
 def test_a_migrated_file_predicts_what_its_release_did(tmp_path, name):
     rows, expected = (pd.DataFrame(RELEASED[name][part]) for part in ("rows", "predictions"))
     model = cloglog_cli.load(SAVED / f"{name}.json")
+    if "survival" in expected:  # that release gave the cumulative hazard of the last period alone
+        expected["cumhaz"] = -np.log(expected["survival"])
     model.save(tmp_path / "again.json")
     for each in (model, cloglog_cli.load(tmp_path / "again.json")):
         found = each.predict(rows, residuals="leverage" in expected)

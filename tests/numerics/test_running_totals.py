@@ -79,7 +79,9 @@ def test_against_drc(link):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize(("link", "ceiling"), [*product(INVERSE, [None]), *product(SMOOTH, ["estimate"])])
+@pytest.mark.parametrize(
+    ("link", "ceiling"), [*product(INVERSE, [None]), *product(SMOOTH, ["estimate"])]
+)
 def test_the_maximum_and_its_profile_limits(link, ceiling):
     data = cohorts(3, ceiling=0.7)
     model = fit(data, CURVE, cumulative="hours", id="jar", link=link, ceiling=ceiling)
