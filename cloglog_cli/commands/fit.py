@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from cloglog_cli.commands.common import Delivery, Result
@@ -37,11 +38,18 @@ class Request:
 
 def run(request: Request) -> Result:
     delivery = request.delivery
+    spec = request.spec.resolved()
+    check_frame = None
+    if delivery.plot:
+        from cloglog_cli.report.figures.early_checks import check_curve_figure
+
+        check_frame = partial(check_curve_figure, spec, delivery.drawing)
     fit = fit_data(
         request.data,
         request.formula,
-        request.spec.resolved(),
+        spec,
         request.reading,
+        check_frame,
         keep_maxima=request.stays_live,
     )
     as_file = delivery.format_name == "json"

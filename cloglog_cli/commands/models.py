@@ -1,5 +1,6 @@
 """The model that a command works on: fitted now, saved, typed as an equation, or from Python."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -63,8 +64,18 @@ def fit_with_notes(
     return replace(fit, model=replace(fit.model, notes=fit_notes(fit.model, fit.rows)))
 
 
-def fit_data(data: Data, formula: str, spec: Spec, reading: ReadOptions, **keeping: bool) -> Fit:
+def fit_data(
+    data: Data,
+    formula: str,
+    spec: Spec,
+    reading: ReadOptions,
+    check_frame: Callable[[ModelFrame], None] | None = None,
+    **keeping: bool,
+) -> Fit:
+    """`check_frame` may refuse the rows before any is fitted."""
     frame = read_frame(data, [formula], [spec], reading)
+    if check_frame is not None:
+        check_frame(frame)
     encoding = encode(frame, frame.terms[0], spec)
     fit = fit_with_notes(frame, formula, encoding, design_of(frame, encoding), spec, **keeping)
     contradictions = (Failure.IMPOSSIBLE_CONTROL, Failure.SLOPES_FROM_CONTROLS)

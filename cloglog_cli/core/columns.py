@@ -1,7 +1,7 @@
 """Columns by name, the form in which every table travels."""
 
 from collections.abc import Iterable, Sequence
-from typing import Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
@@ -22,6 +22,18 @@ class Cells(Protocol):
     @property
     def plain_csv(self) -> bytes | None:
         """The rows' own bytes, where those are already CSV with a line for each."""
+
+
+@runtime_checkable
+class TypedCells(Protocol):
+    """Cells of a format that stores types."""
+
+    def typed_columns(self) -> list[Any]: ...
+
+
+def typed_columns(cells: Cells) -> list[Any]:
+    """For each column, the NumPy or Arrow array that its format stored, or else None."""
+    return cells.typed_columns() if isinstance(cells, TypedCells) else [None] * len(cells.header)
 
 
 def text_column(values: Iterable[str | None]) -> Array:

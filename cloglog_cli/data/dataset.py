@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cloglog_cli.core.arrays import Array, Floats, Ints, Mask
-from cloglog_cli.core.columns import Cells
+from cloglog_cli.core.columns import Cells, typed_columns
 from cloglog_cli.core.errors import InputError, unknown
 from cloglog_cli.data import numbers
 from cloglog_cli.data.labels import (
@@ -36,6 +36,11 @@ class _SomeCells(NamedTuple):
 
     def columns(self) -> list[Array]:
         return [column[self.rows] for column in self.cells.columns()]
+
+    def typed_columns(self) -> list[object]:
+        return [
+            None if each is None else each.take(self.rows) for each in typed_columns(self.cells)
+        ]
 
     @property
     def plain_csv(self) -> None:

@@ -2,17 +2,22 @@
 
 import io
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Any
 
+import numpy as np
 import orjson
 import pyarrow as pa
 from pyarrow.parquet import ParquetWriter
 
 from cloglog_cli.core.arrays import Array
+from cloglog_cli.core.columns import free_name, typed_columns
+from cloglog_cli.core.errors import InputError
 from cloglog_cli.output.cells import valid_text
 from cloglog_cli.report.tables import Report, Table
 
 NOTES_KEY = "cloglog.notes"
+_UNTYPED = (pa.null(), pa.string(), pa.large_string())  # the model may have read numbers in these
 _GROUP_BYTES = 1 << 25  # large enough to read quickly, and small enough to wait in memory
 
 
@@ -48,16 +53,49 @@ def _arrow_column(values: Array) -> Any:
         return pa.array([value and valid_text(value) for value in values], pa.string())
 
 
+def _passing(table: Table) -> dict[str, Any]:
+    """Input columns keep any types that they were stored with."""
+    if table.cells is None:
+        return {}
+    columns: dict[str, Any] = {}
+    as_text = cache(table.cells.columns)  # slow, and so only if needed
+    stored = typed_columns(table.cells)
+    for at, (name, column) in enumerate(zip(table.cells.header, stored, strict=True)):
+        if isinstance(column, np.ndarray):
+            column = _arrow_column(column)
+        elif column is None or column.type in _UNTYPED:
+            if name in table.numeric_cells:
+                column = _arrow_column(table.numeric_cells[name])
+            elif column is None or pa.types.is_null(column.type):
+                column = _arrow_column(as_text()[at])
+        columns[free_name(name, columns)] = column
+    return columns
+
+
+def _conformed(piece: Any, schema: Any) -> Any:
+    for at, field in enumerate(schema):
+        try:
+            piece = piece.set_column(at, field, piece.column(at).cast(field.type))
+        except pa.ArrowException as error:
+            raise InputError(
+                f"Column '{field.name}' is {field.type} in one part of the input and "
+                f"{piece.field(at).type} in another, which one Parquet file cannot hold. Write "
+                ".csv instead."
+            ) from error
+    return piece
+
+
 def _row_groups(pieces: Iterable[Table]) -> Iterator[Any]:
     waiting = []
     size = 0
     schema = None
     for table in pieces:
-        columns = table.flattened(typed=True)
-        arrays = list(map(_arrow_column, columns.values()))
-        piece = pa.table(arrays, names=list(map(valid_text, columns)))
+        columns = _passing(table) | {
+            name: _arrow_column(each) for name, each in table.columns.items()
+        }
+        piece = pa.table(list(columns.values()), names=list(map(valid_text, columns)))
         schema = piece.schema if schema is None else schema
-        waiting.append(piece.cast(schema))
+        waiting.append(_conformed(piece, schema))
         size += piece.nbytes
         if size >= _GROUP_BYTES:
             yield pa.concat_tables(waiting)
@@ -71,8 +109,8 @@ def parquet(report: Report) -> Iterator[bytes]:
     groups = _row_groups(report.only_table())
     group = next(groups)
     sink = _Sink()
-    texts = [field.name for field in group.schema if not pa.types.is_floating(field.type)]
-    with ParquetWriter(sink, group.schema, use_dictionary=texts) as writer:
+    repeating = [field.name for field in group.schema if not pa.types.is_floating(field.type)]
+    with ParquetWriter(sink, group.schema, use_dictionary=repeating) as writer:
         while group is not None:
             writer.write_table(group)
             yield sink.drained()

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shlex
 
 import numpy as np
@@ -26,6 +27,7 @@ MODELS = [
 ]
 QUESTIONS = ["", "--dose dose", "--pairs g", "--slope x --over data.csv", "--at dose=0:8:9"]
 QUESTIONS += ["--at x=-2:2:9 --versus x=0 --measure odds_ratio", "--dose dose --at g=a,b"]
+GRID = "--at x=0:1:9 --at dose=0,2 --at g=a --at m=2 --at h=0 --at week=22 --at period=1,2"
 COLUMNS = ["x", "dose", "g", "h", "week", "m", "period"]
 
 
@@ -57,12 +59,12 @@ def test_no_figure_is_a_crash(cloglog, seed):
     fitting = f"data.csv {shlex.quote(f'{response} ~ {side}')} {model} {by} {link}"
     if cloglog(f"fit {fitting} --intervals wald --save m.json").status == 2:
         return
-    used = [name for name in COLUMNS if name in f"{side} {by} {model.split()[-1:]}"] or COLUMNS
+    used = [name for name in COLUMNS if name in re.findall(r"\w+", fitting)] or COLUMNS
     for line in [
         f"fit {fitting} --intervals wald",
         f"compare {fitting} --link logit" if "poisson" not in model else "compare m.json m.json",
         pick(["compare m.json m.json", "predict m.json data.csv --data data.csv"]),
-        f"predict m.json {pick(['data.csv', '--at x=0:1:9 --at dose=0,2 --at g=a --at m=2'])}",
+        f"predict m.json {pick(['data.csv', GRID])}",
         f"interpret {pick(['m.json', fitting])} --intervals wald {pick(QUESTIONS)}",
     ]:
         options = [

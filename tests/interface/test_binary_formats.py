@@ -1,10 +1,13 @@
 """Workbooks and Parquet files hold typed numbers, and users' text as text."""
 
 import csv
+import datetime
 import json
 import math
 
 import openpyxl
+import pandas as pd
+import pyarrow as pa
 import pytest
 from driving import BEETLES, assert_refused, column, finish, write
 from pyarrow import BufferReader, parquet
@@ -127,6 +130,31 @@ def test_parquet_is_written_a_group_of_rows_at_a_time(cloglog, monkeypatch):
     assert parquet.read_metadata("out.parquet").num_row_groups > 1
     found = parquet.read_table("out.parquet").to_pydict()
     assert (found["id"], found["x"]) == ([None] * 10_000 + ["007"], [1] * 10_000 + [2])
+
+
+@pytest.mark.parametrize("source", ["parts/a.parquet", "parts"])
+def test_columns_that_pass_from_parquet_to_parquet_keep_their_types(cloglog, workdir, source):
+    days = [datetime.date(2020, 1, day) for day in (1, 2, 3)]
+    given = pa.table({"x": [1, 2, 3], "id": [2**60, None, 7], "day": days, "code": ["007"] * 3})
+    (workdir / "parts").mkdir()
+    parquet.write_table(given, "parts/a.parquet")
+    assert cloglog(f"predict --equation x {source} --where 'x < 3' -o out.parquet").status == 0
+    assert parquet.read_table("out.parquet", columns=given.column_names) == given[:2]
+
+
+def test_parts_of_different_types_are_refused(cloglog, workdir):
+    (workdir / "parts").mkdir()
+    for name, value in [("a", 1), ("b", 1.5)]:
+        parquet.write_table(pa.table({"x": [1], "z": [value]}), f"parts/{name}.parquet")
+    assert_refused(cloglog("predict --equation x parts -o out.parquet"), "'z' is int64")
+
+
+@pytest.mark.parametrize("path", ["out.xlsx", "out.parquet"])
+def test_a_dataframes_columns_are_written_too(workdir, path):
+    rows = pd.DataFrame({"x": [0.0], "count": [3], "code": ["007"], "kind": pd.Categorical(["a"])})
+    cloglog_cli.equation("x", link="logit").predict(rows, output=path)
+    (row,) = read_back(path, "predictions")
+    assert [row[name] for name in [*rows, "probability"]] == [0, 3, "007", "a", 0.5]
 
 
 def test_parquet_can_be_piped():

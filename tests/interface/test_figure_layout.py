@@ -95,6 +95,12 @@ def test_what_cannot_be_drawn_is_refused(cloglog, workdir, options, phrase):
     assert not (workdir / "plot.png").exists()
 
 
+@pytest.mark.parametrize("options", ["", "--x dsoe"])
+def test_a_refusal_need_not_wait_for_the_fit(cloglog, monkeypatch, options):
+    monkeypatch.setattr("cloglog_cli.commands.models.fit_with_notes", pytest.fail)
+    assert_refused(cloglog(f"fit {assays(101)} --plot plot.png {options}"))
+
+
 def test_other_refusals(cloglog):
     assert_refused(cloglog(f"fit {BEETLES} --title Beetles"), "--title goes with --plot")
     assert_refused(cloglog("predict --equation x --at x=0:1:100001 --plot a.png"), "100,000")

@@ -73,6 +73,10 @@ class StoredRows(NamedTuple):
     def columns(self) -> list[Array]:
         return [to_text(self.column(at)) for at in range(len(self.header))]
 
+    def typed_columns(self) -> list[Stored]:
+        stored = map(self.column, range(len(self.header)))
+        return [None if isinstance(each, list | tuple) else each for each in stored]
+
     @property
     def plain_csv(self) -> None:
         return None

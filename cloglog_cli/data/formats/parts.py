@@ -12,7 +12,7 @@ from urllib.parse import unquote
 import numpy as np
 
 from cloglog_cli.core.arrays import Array
-from cloglog_cli.core.columns import Cells
+from cloglog_cli.core.columns import Cells, typed_columns
 from cloglog_cli.core.errors import InputError, listing
 from cloglog_cli.data.converter import Stored
 from cloglog_cli.data.dataset import LINES_IN_PART
@@ -102,6 +102,10 @@ class _PartCells(NamedTuple):
         own = self.cells.columns()
         keys = [np.full(self.size, key or None, object) for key in self.keys]
         return [*(own[at] for at in self.order), *keys]
+
+    def typed_columns(self) -> list[object]:
+        own = typed_columns(self.cells)
+        return [*(own[at] for at in self.order), *[None] * len(self.keys)]
 
     @property
     def plain_csv(self) -> bytes | None:

@@ -137,7 +137,7 @@ class Page:
         corner = self._margins["left"] / width, self._margins["bottom"] / height
         unplaced = [axes.get_position().bounds for axes in canvas.axes]
         if min(free) > 0:
-            engine = ConstrainedLayoutEngine(rect=(*corner, *free), wspace=0.03, hspace=0.02)
+            engine = ConstrainedLayoutEngine(rect=(*corner, *free), wspace=0.03, hspace=0.04)
             engine.execute(canvas)
         # matplotlib leaves the axes where they were if they cannot be fitted in.
         if [axes.get_position().bounds for axes in canvas.axes] == unplaced:

@@ -142,6 +142,16 @@ def _statuses_in_words(plan: CurvePlan) -> str:
     )
 
 
+def _dose_marks(plan: CurvePlan, doses: DoseMarks) -> tuple[list[Keyed], str]:
+    """The marks, with the curve carried on to any that lie outside it, and their caption."""
+    if unset := [name for name in plan.choices if name not in doses.marks[0].at]:
+        raise InputError(f"The effective doses are not given for each {listing(unset)}.")
+    marked = marked_doses(plan, doses, _tested(plan))
+    beyond = (_fitted(plan, plan.model, stretch) for stretch in marked.beyond)
+    dotted = [Keyed(keys, Layer(Shape.EXTRAPOLATION, layer.x, layer.y)) for keys, layer in beyond]
+    return [*dotted, marked.table], marked.caption
+
+
 def _figure(
     fits: Sequence[Fit],
     names: Sequence[str],
@@ -150,7 +160,9 @@ def _figure(
     doses: DoseMarks | None,
 ) -> PanelFigure:
     models = [fit.model for fit in fits]
-    model, rows, is_alone = models[0], fits[0].rows, len(fits) == 1
+    model = models[0]
+    rows = fits[0].rows
+    is_alone = len(fits) == 1
     inputs = Inputs(models, fits[0].frame)
     plan = CurvePlan(
         inputs,
@@ -162,7 +174,9 @@ def _figure(
     )
     quantity = survival_of(model) if model.spec.duration else outcome_of(model, plan.is_base)
     quantity.check(options.y_scale)
-    grid, split, columns = _grid(plan), plan.split, None
+    grid = _grid(plan)
+    split = plan.split
+    columns = None
     tables = [_fitted(plan, each, grid) for each in models]
     tables = tables if is_alone else [_of_each_model(tables, names)]
     words = []
@@ -178,14 +192,9 @@ def _figure(
             tables.append(observed.table)
             words.append(observed.caption)
     if doses and doses.marks and plan.x == doses.column:
-        if unset := [name for name in plan.choices if name not in doses.marks[0].at]:
-            raise InputError(f"The effective doses are not given for each {listing(unset)}.")
-        marked = marked_doses(plan, doses, _tested(plan))
-        for stretch in marked.beyond:
-            keys, layer = _fitted(plan, model, stretch)
-            tables.append(Keyed(keys, Layer(Shape.EXTRAPOLATION, layer.x, layer.y)))
-        tables.append(marked.table)
-        words.append(marked.caption)
+        marks, caption = _dose_marks(plan, doses)
+        tables += marks
+        words.append(caption)
     references, asymptotes = _asymptotes(plan) if is_alone else ([], "")
     figure = figure_of(
         tables, split, plan.along.axis, quantity, options, notes, model.spec.level, references

@@ -1,11 +1,9 @@
 """The figure of a table of effects: a forest plot, a curve along a variable, or an assay."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Array
 from cloglog_cli.core.errors import InputError
 from cloglog_cli.core.notes import Note
 from cloglog_cli.inference import measures
@@ -15,6 +13,7 @@ from cloglog_cli.inference.scenarios import input_named
 from cloglog_cli.report.effects import Effects
 from cloglog_cli.report.figures.curves import curve_figure
 from cloglog_cli.report.figures.dose_marks import DoseMark, DoseMarks
+from cloglog_cli.report.figures.effect_forest import effect_forest, scenario_in_words
 from cloglog_cli.report.figures.estimates import (
     FEWEST_JOINED,
     Estimates,
@@ -23,23 +22,16 @@ from cloglog_cli.report.figures.estimates import (
     laid_out,
 )
 from cloglog_cli.report.figures.finishing import finished, sentences
-from cloglog_cli.report.figures.forest import Figures, check_rows, forest_caption, forest_panel
 from cloglog_cli.report.figures.inputs import Inputs
-from cloglog_cli.report.figures.keys import as_labels, distinct, is_counting
+from cloglog_cli.report.figures.keys import is_counting
 from cloglog_cli.report.figures.options import PlotOptions
-from cloglog_cli.report.figures.parts import Figure, ForestFigure, PanelFigure, RowLabel, Shape
+from cloglog_cli.report.figures.parts import Figure, PanelFigure, Shape
 from cloglog_cli.report.figures.quantities import Quantity, outcome_of
 from cloglog_cli.report.figures.splitting import (
-    MOST_COLOURS,
     Chosen,
     check_panels,
     chosen_columns,
-    needs_name,
-    panel_title,
 )
-
-_TALL_FOREST = 24  # rows: past this, each term or probability has a panel of its own
-_TERM_PANELS = 8
 
 
 def _drawn_measures(effects: Effects, are_named: bool) -> list[Measure]:
@@ -112,14 +104,6 @@ def _running_key(effects: Effects, estimates: Estimates, chosen: Chosen) -> str 
     return max(names, key=estimates.count, default=None)
 
 
-def _stated(effects: Effects, estimates: Estimates, shown: Sequence[str | None]) -> str:
-    versus = effects.versus
-    if versus is None or estimates.count(versus.name) > 1:
-        return estimates.constants_in_words(shown)
-    stated = estimates.constants_in_words([*shown, versus.name])
-    return sentences(stated, f"Versus {versus.values[0]}.")
-
-
 def _along(
     fit: Fit,
     effects: Effects,
@@ -148,76 +132,8 @@ def _along(
         shares_y=len(figures) == 1,
         columns=across if figures[1:] and 1 < across <= 6 else None,
         caption=sentences(
-            figures[0].caption, _stated(effects, first, chosen), gaps_in_words(first)
+            figures[0].caption, scenario_in_words(effects, first, chosen), gaps_in_words(first)
         ),
-    )
-
-
-def _row_labels(effects: Effects, keys: Mapping[str, Array], size: int) -> list[str]:
-    plain = {each.name for each in effects.keys if each.is_self_describing}
-
-    plain |= {name for name, each in keys.items() if not needs_name(distinct(as_labels(each)))}
-
-    def words(name: str, text: str) -> str:
-        if effects.versus is not None and name == effects.versus.name:
-            return f"vs {text}"
-        return text if name in plain else f"{name} = {text}"
-
-    rows = zip(
-        *([words(name, text) for text in as_labels(each)] for name, each in keys.items()),
-        strict=True,
-    )
-    return [", ".join(row).replace(", vs ", " vs ") for row in rows] or ["all rows"] * size
-
-
-def _forest(
-    effects: Effects,
-    parts: Sequence[tuple[Quantity, Estimates]],
-    chosen: Chosen,
-    options: PlotOptions,
-) -> ForestFigure:
-    first = parts[0][1]
-    colour, panel = chosen.colour, chosen.panel
-    if colour is not None and first.count(colour) > MOST_COLOURS:
-        raise InputError(f"--colour {colour} has more than {MOST_COLOURS} values. Leave it out.")
-    if panel is None and len(first.estimate) > _TALL_FOREST and first.varying()[1:]:
-        own = (each.name for each in effects.keys if each.name != colour)
-        panel = next((name for name in own if 1 < first.count(name) <= _TERM_PANELS), None)
-    check_rows(
-        -(-len(first.estimate) // math.prod(map(first.count, filter(None, [colour, panel]))))
-    )
-    varying = {name for _, each in parts for name in each.varying()}
-    varying |= {each.name for each in effects.keys if each.is_self_describing}
-    in_rows = [name for name in first.keys if name in varying and name not in (colour, panel)]
-    in_rows = in_rows or [name for name in first.keys if name not in (colour, panel)]
-    cells: list[dict[tuple[str, str, str], Figures]] = []  # by panel, series and row
-    for _, each in parts:
-        size = len(each.estimate)
-        labels = _row_labels(effects, {name: each.keys[name] for name in in_rows}, size)
-        places = (as_labels(each.keys[name]) if name else [""] * size for name in (panel, colour))
-        figures = zip(each.estimate.tolist(), each.low.tolist(), each.high.tolist(), strict=True)
-        cells.append(dict(zip(zip(*places, labels, strict=True), figures, strict=True)))
-    rows = list(dict.fromkeys(row for each in cells for _, _, row in each))
-    check_rows(len(rows))
-    titles, names = (
-        distinct(as_labels(first.keys[name])) if name else [""] for name in (panel, colour)
-    )
-    check_panels(len(titles) * len(parts), [panel or "measure"])
-    panels = [
-        forest_panel(
-            [(name, [own.get((title, name, row)) for row in rows]) for name in names],
-            quantity,
-            options,
-        )._replace(title=panel_title({panel: title}, {panel: titles}) if panel else "")
-        for (quantity, _), own in zip(parts, cells, strict=True)
-        for title in titles
-    ]
-    stated = _stated(effects, first, [*in_rows, colour, panel])
-    return ForestFigure(
-        rows=list(map(RowLabel, rows)),
-        panels=panels,
-        caption=sentences(forest_caption(panels, effects.level), stated),
-        legend_title=colour or "",
     )
 
 
@@ -247,5 +163,5 @@ def effects_figure(
     chosen = chosen_columns(options, first.keys, "the table")
     chosen = chosen._replace(x=chosen.x or _running_key(effects, first, chosen))
     if chosen.x is None:
-        return finished(_forest(effects, parts, chosen, options), options)
+        return finished(effect_forest(effects, parts, chosen, options), options)
     return finished(_along(fit, effects, parts, chosen, options, notes), options)
