@@ -80,6 +80,8 @@ def _separation(model: Fitted) -> list[Note]:
     if spec.covariance == "robust":
         limits = "Robust errors give no limits there"
     separated = (estimates.status == SEPARATED)[:, None] & ~estimates.collinear
+    separated &= ~estimates.tied[:, None] | np.isinf(estimates.estimate)
+    has_sign = (estimates.profile_low >= 0) | (estimates.profile_high <= 0)
     return [
         *about_terms(
             model,
@@ -90,7 +92,7 @@ def _separation(model: Fitted) -> list[Note]:
         *about_terms(
             model,
             Code.SEPARATION,
-            separated & np.isnan(estimates.estimate),
+            separated & np.isnan(estimates.estimate) & ~has_sign,
             "Not even the sign of {} is determined.",
         ),
     ]
@@ -135,6 +137,13 @@ def _missing_figures(model: Fitted) -> list[Note]:
             "The maximum has {} on its bound. The other standard errors treat it as known; the "
             "profile limits do not.",
         ),
+        *_about_terms(
+            model,
+            Code.TIE,
+            estimates.tied[:, None] & np.isnan(estimates.estimate) & ~estimates.collinear,
+            "No estimate for {}: different curves fit the data equally well. The profile limits "
+            "cover them all.",
+        ),
         *model.groups.note(
             Code.BOUNDARY,
             estimates.on_edge,
@@ -148,7 +157,7 @@ def _missing_figures(model: Fitted) -> list[Note]:
         *about_terms(
             model,
             Code.COVARIANCE,
-            no_error & ~(estimates.on_edge | no_df)[:, None],
+            no_error & ~(estimates.on_edge | estimates.tied | no_df)[:, None],
             "No standard error for {}: there is too little information at the maximum.",
         ),
         *about_terms(

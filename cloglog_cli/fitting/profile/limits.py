@@ -55,7 +55,9 @@ def upper_limits(
         divergence = maximum.divergence(owners, functions)
     lengths = norm(functions)
     limits = np.where(lengths > 0, np.inf, 0.0)
-    bounded = (divergence <= 0) & (lengths > 0)
+    # A control row fixes the sign of its slope, which the cone of a separation leaves out.
+    may_be_fixed = np.isnan(divergence) & likelihood.rows.has_controls
+    bounded = ((divergence <= 0) | may_be_fixed) & (lengths > 0)
     for rival, problems, places, _ in _rivals_in_reach(maximum, owners, drop):
         bounded[problems] &= rival.divergence(places, functions[problems]) <= 0
     sought = np.flatnonzero(bounded)
