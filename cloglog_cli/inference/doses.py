@@ -11,6 +11,7 @@ import numpy as np
 
 from cloglog_cli.core.arrays import Floats, Ints, Mask
 from cloglog_cli.core.errors import InputError, listing
+from cloglog_cli.formula.evaluation import Rows
 from cloglog_cli.formula.variables import Factor, Numeric
 from cloglog_cli.inference.dose_scale import DoseScale
 from cloglog_cli.inference.estimands import Estimand, Ratio
@@ -119,7 +120,8 @@ def effective_doses(
         interval = limits.of(gap.estimand(), tested=True)
         interval = interval.mapped(lambda term: np.exp(term / first.scale.per_log_dose))
     else:
-        interval = limits.of_difference(first.log_dose(), second.log_dose()).mapped(np.exp)
+        sides = first.log_dose(), second.log_dose()
+        interval = limits.of_ratio_difference(*sides, _are_apart(scenarios)).mapped(np.exp)
     unbounded = (interval.low == 0) & np.isinf(interval.high)
     return Doses(Answer(scenarios, {DOSE_RATIO: interval}), name, shares, unbounded, is_step)
 
@@ -139,3 +141,24 @@ def _are_alike(one: NewRows, other: NewRows) -> bool:
         and np.array_equal(offsets[0], offsets[1])
         and np.array_equal(one.design.dense(), other.design.dense())
     )
+
+
+def _are_apart(scenarios: Scenarios) -> Mask:
+    """Whether the two sides are at different levels of a factor that is crossed with every term,
+    as in strain * log(dose). The likelihood is then that of two separate fits."""
+    model = scenarios.model
+    are_apart = np.zeros(scenarios.size, bool)
+    terms = {frozenset(term) for term in model.encoding.terms.terms}
+    terms |= {frozenset()} if model.encoding.terms.intercept else set()
+    for factor in [] if model.spec.estimated else model.encoding.factors:
+        is_crossed = all(term | {factor.node} in terms for term in terms)
+        if is_crossed and set(factor.node.columns()) <= scenarios.first.keys():
+            one, other = (
+                factor.values(
+                    Rows(scenarios.dataset(settings), scenarios.group, model.encoding.learned),
+                    strict=False,
+                )[0]
+                for settings in (scenarios.first, scenarios.second)
+            )
+            are_apart |= one != other
+    return are_apart

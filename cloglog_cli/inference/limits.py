@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Floats, Ints
+from cloglog_cli.core.arrays import Floats, Ints, Mask
 from cloglog_cli.inference.distributions import critical_value
 from cloglog_cli.inference.estimands import Estimand, Ratio
 from cloglog_cli.inference.intervals import (
@@ -88,6 +88,10 @@ class WaldLimits:
         if same_test is not None and self.is_profile:
             return self._difference(first, second, tested=False)._replace(p_value=same_test)
         return self._difference(first, second, tested=True)
+
+    def of_ratio_difference(self, first: Estimand, second: Estimand, are_apart: Mask) -> Interval:
+        """Of two effective doses. `are_apart` marks pairs of one fit that share no parameter."""
+        return self.of_difference(first, second)
 
     def _difference(self, first: Estimand, second: Estimand, tested: bool) -> Interval:
         is_within = first.group == second.group

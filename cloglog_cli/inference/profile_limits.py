@@ -24,6 +24,8 @@ from cloglog_cli.inference.risks import NewRows
 from cloglog_cli.inference.taylor import Taylor
 from cloglog_cli.inference.tests import Test
 
+_SLACK = 1e-4  # of an interval's width; limits are found to well within it
+
 
 class ProfileLimits(WaldLimits):
     """For a fit whose rows are at hand."""
@@ -65,6 +67,30 @@ class ProfileLimits(WaldLimits):
 
     def of_ratio(self, ratio: Ratio) -> Interval:
         return self.of(ratio.estimand())
+
+    def of_ratio_difference(self, first: Estimand, second: Estimand, are_apart: Mask) -> Interval:
+        found = Interval.empty(first.size)
+        are_apart = are_apart | (first.group != second.group)
+        apart, tied = np.flatnonzero(are_apart), np.flatnonzero(~are_apart)
+        if apart.size:
+            found.put(apart, self._across_groups(first.take(apart), second.take(apart), True))
+        if tied.size:
+            found.put(tied, self._of_joined_ratios(first.take(tied), second.take(tied)))
+        return found
+
+    def _of_joined_ratios(self, first: Estimand, second: Estimand) -> Interval:
+        """A path can fail at a cliff, or end on an inner branch. The two ratios' own limits
+        enclose the true limit, so they show that, and then give the outer bound."""
+        found = self.of(first.minus(second), tested=True)
+        one, other = self.of(first), self.of(second)
+        alike = one.low - other.low, one.high - other.high
+        slack = _SLACK * np.fmin(found.high - found.low, 1)
+        has_low = found.low <= np.fmin(np.fmin(*alike) + slack, np.inf)
+        has_high = found.high >= np.fmax(np.fmax(*alike) - slack, -np.inf)
+        return found._replace(
+            low=np.where(has_low, found.low, one.low - other.high),
+            high=np.where(has_high, found.high, one.high - other.low),
+        )
 
     def _across_groups(self, first: Estimand, second: Estimand, tested: bool) -> Interval:
         sides = self._profiles(first), self._profiles(second)

@@ -21,7 +21,7 @@ def fit_notes(model: Fitted, rows: FittedRows) -> list[Note]:
     notes = [
         *row_notes(model, rows),
         *failure_notes(model, rows),
-        *_separation(model),
+        *_separation(model, bool(rows.controls.any())),
         *_missing_figures(model),
         *_dispersion(model),
     ]
@@ -61,7 +61,7 @@ def _one_outcome_notes(model: Fitted) -> list[Note]:
     return notes
 
 
-def _separation(model: Fitted) -> list[Note]:
+def _separation(model: Fitted, has_controls: bool) -> list[Note]:
     estimates, spec, terms = model.estimates, model.spec, model.encoding.terms
     if terms.intercept and not terms.terms:
         return _one_outcome_notes(model)
@@ -81,7 +81,9 @@ def _separation(model: Fitted) -> list[Note]:
         limits = "Robust errors give no limits there"
     separated = (estimates.status == SEPARATED)[:, None] & ~estimates.collinear
     separated &= ~estimates.tied[:, None] | np.isinf(estimates.estimate)
+    # A control row can fix a slope's sign, and only the profile limits show it.
     has_sign = (estimates.profile_low >= 0) | (estimates.profile_high <= 0)
+    has_sign |= has_controls and not spec.wants_profile
     return [
         *about_terms(
             model,

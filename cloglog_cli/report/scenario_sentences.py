@@ -14,6 +14,7 @@ from cloglog_cli.inference.doses import Doses
 from cloglog_cli.inference.event_times import EventTimes
 from cloglog_cli.inference.measures import Measure, Shape
 from cloglog_cli.inference.questions import Answer, is_cumulative
+from cloglog_cli.report.number_formats import with_limits
 from cloglog_cli.report.sentences import interval_in_words, percent_change, sentence_from
 
 _ON_THE_OUTCOME = (
@@ -94,6 +95,15 @@ def dose_sentence(doses: Doses, row: int, level: float) -> str:
     (interval,) = doses.answer.measures.values()
     share = f"{100 * doses.probability[row]:g}%"
     value = interval_in_words(interval, row, level)
+    if np.isnan(interval.estimate[row]) and not second:
+        _, low, high = with_limits(np.nan, interval.low[row], interval.high[row])
+        bounds = [f"above {low}"] * (low not in ("", "0", "-Inf"))
+        bounds += [f"below {high}"] * (high not in ("", "Inf"))
+        if bounds:
+            claim = f"the {doses.name} for a {share} response is {' and '.join(bounds)}"
+            return sentence_from(
+                first and f"at {first}", claim, f"with {100 * level:g}% confidence"
+            )
     if np.isnan(interval.estimate[row]):
         return sentence_from(first and f"at {first}", f"the data determine no answer for {share}")
     if second:

@@ -34,6 +34,7 @@ _ROUGH = 1e-3
 _MISS = 1e-4  # in the root of the fall over the drop, that one last Newton step may bridge
 _LONGEST_STEP = 0.4  # of the angle
 _BESIDE_CLIFF = 1e-6  # of the angle: how near each side of a cliff is tried
+_CANCELLED = 1e-10  # what is left of a limit of exactly 0, such as a cliff at log(1)
 _VERTICAL = np.pi / 2 - 1e-7  # an angle beyond this is an infinite ratio
 
 
@@ -90,7 +91,9 @@ def ratio_upper_limits(maximum: Maximum, owners: Ints, ratios: Ratios, drop: Flo
         angles[doubtful] = np.fmax(angles[doubtful], further)
         doubtful = doubtful[has_moved & (further < _VERTICAL)]
     tangents = np.where(np.abs(angles) >= _VERTICAL, angles * np.inf, np.tan(angles))
-    return centre + tangents * top_size / sizes[1]
+    per_tangent = top_size / sizes[1]
+    limits = centre + tangents * per_tangent
+    return np.where(np.abs(limits) < _CANCELLED * per_tangent, 0.0, limits)
 
 
 def _solved(at: Evaluation, vectors: Floats) -> Floats:
