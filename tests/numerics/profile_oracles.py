@@ -83,3 +83,17 @@ def dose_profile(x, y, n, link, target, at, floor=False):
         )
         best = max(best, -found.fun)
     return best
+
+
+def least_fall(log_likelihood, peak, function, value):
+    """How far the log-likelihood falls from its peak when function(θ) is held at this value."""
+    found = optimize.minimize(
+        lambda theta: -log_likelihood(theta),
+        peak,
+        method="SLSQP",
+        jac="3-point",
+        constraints={"type": "eq", "fun": lambda theta: function(theta) - value},
+        options={"ftol": 1e-12, "maxiter": 500},
+    )
+    assert abs(function(found.x) - value) < 1e-7 * max(abs(value), 1), found
+    return log_likelihood(peak) + found.fun
