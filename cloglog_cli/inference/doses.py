@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cloglog_cli.core.arrays import Floats, Ints, Mask
-from cloglog_cli.core.errors import InputError, listing
+from cloglog_cli.core.errors import InputError
 from cloglog_cli.formula.evaluation import Rows
 from cloglog_cli.formula.variables import Factor, Numeric
+from cloglog_cli.inference.curved_doses import Curve
 from cloglog_cli.inference.dose_scale import DoseScale
 from cloglog_cli.inference.estimands import Estimand, Ratio
 from cloglog_cli.inference.intervals import Interval
@@ -32,9 +33,11 @@ class Doses(NamedTuple):
     probability: Floats  # (scenarios,)
     unbounded: Mask  # the slope does not differ from zero at this level
     is_step: Mask  # the slope is infinite
+    is_curved: bool = False  # only the doses tested were searched
 
 
-def dose_variable(model: Fitted, name: str) -> Numeric:
+def _dose_variable(model: Fitted, name: str) -> Numeric | None:
+    """The one term in the dose; None if there are several."""
     variables = [each for each in model.encoding.variables.values() if name in each.node.columns()]
     if any(isinstance(each, Factor) for each in variables):
         raise InputError(
@@ -43,11 +46,7 @@ def dose_variable(model: Fitted, name: str) -> Numeric:
         )
     variable = variables[0]
     if len(variables) > 1 or variable.width > 1:
-        raise InputError(
-            f"'{name}' enters through several terms ({listing(str(v.node) for v in variables)}), "
-            "so the curve need not be monotone. Fit one term in it, or read the dose from predict "
-            f"--at {name}=FROM:TO:COUNT."
-        )
+        return None
     assert isinstance(variable, Numeric)
     return variable
 
@@ -59,7 +58,8 @@ class _Line:
         self, scenarios: Scenarios, settings: Settings, group: Ints, name: str, target: Floats
     ) -> None:
         model, data = scenarios.model, scenarios.dataset(settings)
-        variable = dose_variable(model, name)
+        variable = _dose_variable(model, name)
+        assert variable is not None
         self.at_zero, at_one = (
             new_rows(
                 model,
@@ -105,6 +105,9 @@ def effective_doses(
     unset = [each for each in scenarios.unset if each != name]
     moved = moved_with(model, [name, *scenarios.versus])
     refuse_unset([each for each in unset if each in moved or not scenarios.versus])
+    if _dose_variable(model, name) is None:
+        refuse_unset(unset)
+        return _on_curves(limits, scenarios, name, shares, target)
     first = _Line(scenarios, scenarios.first, scenarios.group, name, target)
     is_step = np.isinf(first.slope.predictor(Parameters.estimated(model, first.slope.group)).value)
     if not scenarios.versus:
@@ -124,6 +127,30 @@ def effective_doses(
         interval = limits.of_ratio_difference(*sides, _are_apart(scenarios)).mapped(np.exp)
     unbounded = (interval.low == 0) & np.isinf(interval.high)
     return Doses(Answer(scenarios, {DOSE_RATIO: interval}), name, shares, unbounded, is_step)
+
+
+def _on_curves(
+    limits: WaldLimits, scenarios: Scenarios, name: str, shares: Floats, target: Floats
+) -> Doses:
+    first = Curve(scenarios, scenarios.first, scenarios.group, name, target)
+    curves = [first]
+    if scenarios.versus:
+        curves.append(Curve(scenarios, scenarios.second, scenarios.versus_group, name, target))
+    if not np.all([curve.is_monotone for curve in curves], axis=0).any():
+        raise InputError(
+            f"The fitted curve is not monotone over the values of '{name}' tested, so an effective "
+            f"dose is not unique. Fit one term in it, or read the dose from predict --at "
+            f"{name}=FROM:TO:COUNT."
+        )
+    if scenarios.versus:
+        one, other = (curve.log_dose() for curve in curves)
+        # Away from the estimate a bent curve may cross twice or never, so there is no profile.
+        ratio = WaldLimits(limits.model, limits.level).of_difference(one, other)
+        measures = {DOSE_RATIO: ratio.mapped(np.exp)}
+    else:
+        measures = {EFFECTIVE_DOSE: first.interval(limits)}
+    none = np.zeros(scenarios.size, bool)
+    return Doses(Answer(scenarios, measures), name, shares, none, none, is_curved=True)
 
 
 def _effective_dose(limits: WaldLimits, line: _Line) -> tuple[Interval, Mask]:

@@ -39,6 +39,14 @@ class Edge(NamedTuple):
     sends_to: float  # the sign of that infinity
 
 
+class OfPredictor(NamedTuple):
+    """A monotone function of some rows' predictor, whose limits are those of the predictor."""
+
+    rows: NewRows
+    function: Callable[[Floats], Floats]
+    direction: float  # 1 if it rises, and -1 if it falls
+
+
 @dataclass(frozen=True, eq=False)
 class Estimand:
     """n quantities of one kind, on the scale on which their limits are found."""
@@ -52,6 +60,7 @@ class Estimand:
     edges: tuple[Edge, ...] = ()
     ratio: "Ratio | None" = None  # if it is one ratio, or a monotone function of one
     scale: "Monotone | None" = None  # that function
+    of_predictor: OfPredictor | None = None
 
     @classmethod
     def linear(cls, rows: NewRows) -> "Estimand":
@@ -73,6 +82,8 @@ class Estimand:
             edges=tuple(edge._replace(rows=edge.rows.take(chosen)) for edge in self.edges),
             ratio=self.ratio and self.ratio.take(chosen),
             scale=self.scale and self.scale.take(chosen),
+            of_predictor=self.of_predictor
+            and self.of_predictor._replace(rows=self.of_predictor.rows.take(chosen)),
         )
 
     def minus(self, other: "Estimand") -> "Estimand":

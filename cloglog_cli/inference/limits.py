@@ -96,13 +96,16 @@ class WaldLimits:
     def _difference(self, first: Estimand, second: Estimand, tested: bool) -> Interval:
         is_within = first.group == second.group
         if is_within.all():
-            return self.of(first.minus(second), tested)
+            return self._within_group(first, second, tested)
         found = Interval.empty(first.size)
         across, within = np.flatnonzero(~is_within), np.flatnonzero(is_within)
         found.put(across, self._across_groups(first.take(across), second.take(across), tested))
         if within.size:
             found.put(within, self._difference(first.take(within), second.take(within), tested))
         return found
+
+    def _within_group(self, first: Estimand, second: Estimand, tested: bool) -> Interval:
+        return self.of(first.minus(second), tested)
 
     def _pooled_df(self, first: Estimand, second: Estimand) -> Floats:
         """Of a difference between two fits, by Welch and Satterthwaite; else the smaller one."""

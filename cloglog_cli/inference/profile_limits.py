@@ -75,13 +75,20 @@ class ProfileLimits(WaldLimits):
         if apart.size:
             found.put(apart, self._across_groups(first.take(apart), second.take(apart), True))
         if tied.size:
-            found.put(tied, self._of_joined_ratios(first.take(tied), second.take(tied)))
+            one, other = first.take(tied), second.take(tied)
+            found.put(tied, self._enclosed(self.of(one.minus(other), tested=True), one, other))
         return found
 
-    def _of_joined_ratios(self, first: Estimand, second: Estimand) -> Interval:
-        """A path can fail at a cliff, or end on an inner branch. The two ratios' own limits
-        enclose the true limit, so they show that, and then give the outer bound."""
-        found = self.of(first.minus(second), tested=True)
+    def _within_group(self, first: Estimand, second: Estimand, tested: bool) -> Interval:
+        found = super()._within_group(first, second, tested)
+        lost = np.flatnonzero(~found.is_complete & ~np.isnan(found.estimate))
+        if lost.size:
+            found.put(lost, self._enclosed(found.take(lost), first.take(lost), second.take(lost)))
+        return found
+
+    def _enclosed(self, found: Interval, first: Estimand, second: Estimand) -> Interval:
+        """The path to a limit of a difference can fail at a cliff, or end on an inner branch. The
+        two sides' own limits enclose the true one, so they show that, and give the outer bound."""
         one, other = self.of(first), self.of(second)
         alike = one.low - other.low, one.high - other.high
         slack = _SLACK * np.fmin(found.high - found.low, 1)

@@ -136,6 +136,12 @@ class Profiles:
             if estimand.rows is not None:
                 limits[own] = self._linear_upper(estimand.rows.take(ids[own]), sign[own], drop[own])
                 continue
+            if estimand.of_predictor is not None:
+                rows, function, direction = estimand.of_predictor
+                upwards = sign[own] * direction
+                eta = upwards * self._linear_upper(rows.take(ids[own]), upwards, drop[own])
+                limits[own] = sign[own] * function(eta)
+                continue
             if estimand.ratio is not None:
                 limits[own] = self._ratio_upper(estimand.ratio, ids[own], sign[own], drop[own])
                 continue

@@ -1,14 +1,15 @@
 """One side of a question, as a source of estimands: here a row for each scenario."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Ints
+from cloglog_cli.core.arrays import Floats, Ints
 from cloglog_cli.data.dataset import Dataset
 from cloglog_cli.formula.assembly import assemble, evaluate_variables
-from cloglog_cli.inference.estimands import Edge, Estimand
+from cloglog_cli.inference.estimands import Edge, Estimand, OfPredictor
 from cloglog_cli.inference.parameters import Parameters
 from cloglog_cli.inference.risks import NewRows, Risk, base_risk, density, new_rows
 from cloglog_cli.inference.taylor import Taylor
@@ -28,8 +29,10 @@ class Side(Protocol):
 def of_risk(
     side: Side, function: Callable[[Risk], Taylor], bounds: tuple[float, float] = (-np.inf, np.inf)
 ) -> Estimand:
-    edges = side.edges(function) if isinstance(side, AtScenarios) else ()
-    return Estimand(side.group, lambda *at: function(side.risk(*at)), bounds=bounds, edges=edges)
+    estimand = Estimand(side.group, lambda *at: function(side.risk(*at)), bounds=bounds)
+    if not isinstance(side, AtScenarios):
+        return estimand
+    return replace(estimand, edges=side.edges(function), of_predictor=side.of_predictor(function))
 
 
 def rate_rows(
@@ -74,10 +77,21 @@ class AtScenarios:
         eta = self.rows.take(ids).predictor(parameters)
         return base_risk(self._model.spec.base_link, eta, parameters.is_search)
 
+    def of_predictor(self, function: Callable[[Risk], Taylor]) -> OfPredictor:
+        """Every measure is monotone in the risk, and so in the predictor."""
+        link = self._model.spec.base_link
+
+        def values(eta: Floats) -> Floats:
+            within = Taylor(np.clip(eta, *link.domain), np.zeros((len(eta), 0)))
+            return function(base_risk(link, within)).value
+
+        low, high = values(np.array(link.domain))
+        return OfPredictor(self.rows, values, 1.0 if high > low else -1.0)
+
     def edges(self, function: Callable[[Risk], Taylor]) -> tuple[Edge, ...]:
         """Those of the link at which this function of the risk is infinite."""
         link = self._model.spec.base_link
-        values = function(base_risk(link, Taylor(np.array(link.domain), np.zeros((2, 0))))).value
+        values = self.of_predictor(function).function(np.array(link.domain))
         return tuple(
             Edge(self.rows, at, outwards, np.sign(value))
             for at, outwards, value in zip(link.domain, (-1.0, 1.0), values, strict=True)

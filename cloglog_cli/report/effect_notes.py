@@ -197,6 +197,15 @@ def dose_notes(limits: WaldLimits, doses: Doses) -> list[Note]:
             (interval.estimate < low) | (interval.estimate > high),
             f"An effective dose lies outside the doses tested{span}, so it is an extrapolation.",
         )
+    if doses.is_curved:
+        return notes + _about(
+            model,
+            group,
+            Code.EMPTY,
+            ~is_known | (interval.low <= 0) | np.isinf(interval.high),
+            f"The curve bends in {doses.name}, so a figure is given only where it is monotone, and "
+            "within the values tested. Beyond them, an estimate is empty and a limit unbounded.",
+        )
     return notes + _about(
         model,
         group,

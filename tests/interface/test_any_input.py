@@ -195,6 +195,12 @@ MODELS = [
     "budworm.csv 'dead ~ dose + offset(log(n))' --family poisson",
     "budworm.csv 'dead/n ~ log(dose - 1) + sex'",
     "budworm.csv 'dead/n ~ dose + I(2 * dose)'",
+    "budworm.csv 'dead/n ~ sex + ns(dose, 2)'",
+    "budworm.csv 'dead/n ~ sex * cut(dose, c(0, 3, 40))'",
+    "sparse.csv 'dead/n ~ sex * log(dose)'",
+    "sparse.csv 'dead/n ~ sex + factor(dose)'",
+    "sparse.csv 'dead/n ~ log(dose)' --by sex",
+    "sparse.csv 'dead > 0 ~ sex + factor(period)' --duration n",
 ]
 SHARED = [
     *(
@@ -204,28 +210,35 @@ SHARED = [
     *(f"--{bound} estimate" for bound in ("floor", "ceiling")),
     *("--floor 0.1", "--pool-size dose", "--survival-exposure 3", "--sensitivity 0.9"),
     *("--family quasibinomial", "--weights dose", "--reference sex=M"),
+    *("--where 'dose > 1'", "--where 'sex == \"M\"'", "--firth", "--cluster sex"),
+    *("--covariance robust", "--heterogeneity 0.9", "--frequency n", "--sampling-weights dose"),
+    *("--strata sex", "--sandwich stata"),
 ]
 AT = "--at dose=1,30 --at sex=M"
 EXTRAS = {
-    "fit": [
-        *SHARED,
-        "--firth",
-        "--cluster sex",
-        "--covariance robust",
-        "--heterogeneity 0.9",
-        "--frequency n",
-        "--sampling-weights dose",
-        "--strata sex",
-        "--sandwich stata",
-    ],
+    "fit": SHARED,
     "compare": [*SHARED, "--drop", "--drop", "--table tests"],
     "predict": ["budworm.csv", "budworm.csv --residuals", AT, "--at dose=0,-1,1e308 --at sex=F"],
     "interpret": [
         *("", "--per dose=2", AT, f"{AT} --versus dose=0", f"{AT} --slope dose", "--at period=2"),
         *("--dose dose --at sex=M,F", "--dose dose --at sex=M --versus sex=F", "--dose dose"),
         *("--over budworm.csv --slope dose", "--over budworm.csv --at dose=2 --versus dose=4"),
+        *("--pairs sex", "--pairs sex --dose dose", "--pairs sex --at dose=4 --measure risk_ratio"),
+        *("--contrast '2*sexM'", f"{AT} --slope .", "--at sex=M --versus sex=F --at dose=2"),
     ],
 }
+
+
+def sparse_assays(draw):
+    """So few subjects that steps, empty cells and separation are the rule."""
+    lines = ["sex,dose,dead,n"]
+    for sex in "FM":
+        middle = draw.choice([0.1, 3, 6, 99])
+        for dose in draw.sample([0, 1, 2, 4, 8, 16], draw.randint(1, 6)):
+            n = draw.randint(1, 4)
+            dead = sum(draw.random() < dose**2 / (dose**2 + middle**2) for _ in range(n))
+            lines.append(f"{sex},{dose},{dead},{n}")
+    return "\n".join(lines)
 
 
 @seeds
@@ -241,9 +254,13 @@ def test_any_combination_of_options(attempt, seed):
         return status != 2 and shlex.join(words)
 
     for _ in range(12):
+        write("sparse.csv", sparse_assays(draw))
         subject = draw.choice(MODELS)
+        run("interpret", f"{subject} {' '.join(draw.sample(SHARED, draw.randrange(3)))}", 1)
         run("compare", f"{subject} --link logit", draw.randrange(3))
         if fitted := run("fit", f"{subject} --save saved.json", draw.randrange(4)):
             for command in ("predict", "interpret", "interpret"):
                 run(command, "saved.json", 1, fitted)
+            rows = f"saved.json --data {subject.split()[0]} --intervals profile"
+            run(draw.choice(["predict", "interpret"]), rows, 1, fitted)
     assert answered == set(EXTRAS)

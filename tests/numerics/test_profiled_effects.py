@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from oracles import INVERSE, SMOOTH, Binomial, close, design, sample
+from oracles import INVERSE, SMOOTH, Binomial, close, delta_limits, design, sample
 from profile_oracles import ARM_SCALES, DROP, least_fall, two_arm_limits, two_arm_p
 from scipy import stats
 
@@ -42,6 +42,15 @@ def check_arms(effects):
 @pytest.mark.parametrize("link", [name for name in INVERSE if name != "cauchit"])
 def test_two_arms_have_the_same_limits_under_any_link(link):
     check_arms(interpret(ARMS, "y/n ~ arm", by="table", link=link, at="arm=a", versus="arm=b"))
+
+
+def test_where_a_path_is_lost_in_cauchits_tails_the_limits_enclose_the_true_ones():
+    data = pd.DataFrame({"arm": ["a", "b"], "y": [0, 30], "n": 30})
+    row = only(
+        interpret(data, "y/n ~ arm", link="cauchit", at="arm=a", versus="arm=b"), "risk_ratio"
+    )
+    high = np.exp(two_arm_limits((0, 30), (30, 30), np.log)[1])
+    assert row.low == 0 and high * (1 - 1e-6) <= row.high < 1.1 * high
 
 
 def test_two_arms_that_were_fitted_apart():
@@ -147,6 +156,37 @@ def test_a_ratio_of_doses_whose_curves_share_a_floor():
     check(row, reference.log_likelihood, model.coefficients.estimate, ratio, null=1)
 
 
+def test_doses_and_their_ratio_on_a_curve_that_bends():
+    model = fit(BUDWORM, "dead/n ~ sex + log(dose) + I(log(dose)^2)", link="logit")
+    x = np.log(BUDWORM.dose)
+    reference = Binomial(design(BUDWORM.sex == "M", x, x**2), BUDWORM.dead, 20, "logit")
+    given = reference.log_likelihood, model.coefficients.estimate
+
+    def dose(theta, male):
+        root = np.emath.sqrt(theta[2] ** 2 - 4 * theta[3] * (theta[0] + male * theta[1]))
+        return np.exp(-2 * (theta[0] + male * theta[1]) / (theta[2] + root))
+
+    row = only(model.interpret(dose="dose", at="sex=M"), "effective_dose")
+    check(row, *given, lambda theta: dose(theta, 1).real)
+    row = only(model.interpret(dose="dose", at="sex=M", versus="sex=F"), "dose_ratio")
+    theta = model.coefficients.estimate.to_numpy()
+    delta = delta_limits(
+        lambda theta: dose(theta, 1) / dose(theta, 0), theta, reference.covariance(theta), log=True
+    )
+    close([row.estimate, row.low, row.high], delta)
+    wald = model.interpret(dose="dose", at="sex=M", intervals="wald").iloc[0]
+    band = model.predict(pd.DataFrame({"sex": "M", "dose": [wald.low, wald.high]}))
+    close([band.probability_high[0], band.probability_low[1]], 0.5)
+    beyond = model.interpret(dose="dose", at="sex=F", probability=0.999).iloc[0]
+    assert np.isnan(beyond.estimate)
+
+
+def test_a_curve_that_turns_has_no_effective_dose():
+    data = pd.DataFrame({"x": range(5), "y": [1, 6, 9, 5, 2], "n": 10})
+    with pytest.raises(InputError, match="not monotone"):
+        interpret(data, "y/n ~ ns(x, 2)", dose="x")
+
+
 def test_pairs_are_adjusted_by_holm():
     data = sample("birthwt")
     pairs = interpret(data, "low ~ factor(race) + smoke", link="logit", pairs="race")
@@ -172,7 +212,7 @@ def test_a_saved_model_takes_back_its_own_rows_only(tmp_path):
 
 
 def test_a_penalised_test_keeps_the_larger_models_penalty():
-    tests = compare(BUDWORM, FORMULA, link="logit", firth=True, drop=True).tests
+    tests = compare(BUDWORM, FORMULA, link="logit", firth=True, drop=True, table="tests")
     reference = budworm("logit", firth=True)
     peak = fit(BUDWORM, FORMULA, link="logit", firth=True).coefficients.estimate.to_numpy()
     fall = least_fall(reference.log_likelihood, peak, lambda theta: theta[1], 0.0)
