@@ -135,6 +135,7 @@ EXPERIMENTS: dict[str, Callable[[int, int], Shares]] = {
     "Standardised risk difference, 64 subjects": standardised,
     "Prevalence of 0.1% to 2%, from 32 pools": pools,
     "Frequency from 4 dilutions of 6 wells": dilutions,
+    "Slope from 5 doses of 5 subjects": partial(slope, 5, False),
     "Slope from 5 doses of 3 subjects": partial(slope, 3, False),
     "The same, with Firth's penalty": partial(slope, 3, True),
 }

@@ -123,7 +123,7 @@ class _Bracket:
         self.stiffness = np.ones(count)
         self.miss = np.ones(count)
         self.stride = np.zeros(count)
-        self.tried_cliff = np.zeros(count, bool)
+        self.cliff_tries = np.zeros(count, np.intp)
 
     def keep(self, side: int, problems: Ints, points: Floats, at: Evaluation) -> None:
         self.points[side][problems] = points
@@ -290,11 +290,12 @@ class _Search:
         is_trusted &= miss < 0.7 * bracket.miss[live] + _MISS
         is_beside = np.abs(cliff - inside) < 1.5 * _BESIDE_CLIFF
         beside = np.where(is_beside, cliff + _BESIDE_CLIFF, cliff - _BESIDE_CLIFF)
-        has_cliff = (
-            (beside > inside) & (beside < furthest) & (is_beside | ~bracket.tried_cliff[live])
-        )
+        may_try = bracket.cliff_tries[live] < 1 + is_beside
+        has_cliff = (beside > inside) & (beside < furthest) & may_try
         fallback = np.where(np.isfinite(outside), (inside + outside) / 2, furthest)
         bracket.goal[live] = np.select([is_trusted, has_cliff], [newton, beside], fallback)
-        bracket.tried_cliff[live] = ~is_trusted & has_cliff
+        # Only a halving allows more tries, or Newton's steps and a false cliff could alternate.
+        tries = bracket.cliff_tries[live]
+        bracket.cliff_tries[live] = np.select([is_trusted, has_cliff], [tries, tries + 1], 0)
         bracket.miss[live] = np.where(is_trusted, miss, np.inf)
         bracket.stride[live] = np.where(is_trusted | has_cliff, stride, 3 * stride)
