@@ -39,6 +39,7 @@ _GENTLE_BONUS = 4.0  # which then ranks this many drops higher
 _MOST_STRETCH = 1e6
 _OUT_OF_SIGHT = 60.0  # a predictor this large, beside the limit's own size, is at a plateau
 _NO_CONSTANT = 1e-9
+_OFF_BOUND = 0.2
 
 # The ascents from those starts.
 _EVALUATIONS = (4, 60)  # a few for all, and more for those that are still hopeful
@@ -226,14 +227,23 @@ class Branches:
         hopeful = np.take_along_axis(value, best, 1) > targets.below_top(_FRESH_DROPS)[:, None]
         return np.take_along_axis(fresh, best[..., None], 1), hopeful
 
-    def beyond(self, targets: Targets, limits: Floats) -> tuple[Mask, Floats]:
-        """Whether some point at or past each limit is above the threshold, and the furthest one."""
+    def beyond(
+        self, targets: Targets, limits: Floats, more_starts: Floats | None = None
+    ) -> tuple[Mask, Floats]:
+        """Whether some point at or past each limit is above the threshold, and the furthest one.
+        `more_starts` is (problems, starts, size), at the limits."""
         above = self._known_value[targets.owners] > targets.below_top(_CLEARLY_ABOVE)[:, None]
         problems, candidates = np.nonzero(above)
         points = self._known[targets.owners[problems], candidates]
         past = targets.functions.take(problems).value(points) > limits[problems] + _CLEARLY_PAST
         found = [(problems[past], points[past])]
         problems, points = self._starts(targets, limits)
+        if more_starts is not None and self._fresh is not None:
+            # A plateau on its bound is a poor start, so each moves towards the overall rate.
+            extras = more_starts[..., self._width :]
+            extras += _OFF_BOUND * (self._plateaus[targets.owners, :1, self._width :] - extras)
+            own, _, more = _for_each_candidate(targets, more_starts)
+            problems, points = np.append(problems, own), np.vstack([points, more])
         for evaluations in _EVALUATIONS:
             if not problems.size:
                 break

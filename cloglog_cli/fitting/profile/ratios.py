@@ -35,6 +35,7 @@ _MISS = 1e-4  # in the root of the fall over the drop, that one last Newton step
 _LONGEST_STEP = 0.4  # of the angle
 _BESIDE_CLIFF = 1e-6  # of the angle: how near each side of a cliff is tried
 _CANCELLED = 1e-10  # what is left of a limit of exactly 0, such as a cliff at log(1)
+_STEEP = (6.0, 40.0)  # slopes, per deviation of the doses, of the starts for a step's own branch
 _VERTICAL = np.pi / 2 - 1e-7  # an angle beyond this is an infinite ratio
 
 
@@ -60,6 +61,12 @@ class Ratios(NamedTuple):
         both = np.cos(angle)[:, None] * self.numerator - np.sin(angle)[:, None] * self.denominator
         return both[:, :-1], -both[:, -1]
 
+    def moved(self, points: Floats, angle: Floats, denominator: float) -> Floats:
+        """The nearest points with this angle and denominator, if the two parts are orthonormal."""
+        top, bottom = self.at(points)
+        up = (denominator * np.tan(angle) - top)[:, None] * self.numerator[:, :-1]
+        return points + up + (denominator - bottom)[:, None] * self.denominator[:, :-1]
+
 
 def ratio_upper_limits(maximum: Maximum, owners: Ints, ratios: Ratios, drop: Floats) -> Floats:
     # With t = centre + unit·tan(angle) the two parts are orthonormal: for a dose, the centre and
@@ -73,7 +80,8 @@ def ratio_upper_limits(maximum: Maximum, owners: Ints, ratios: Ratios, drop: Flo
 
     objective = maximum.likelihood.objective
     search = _Search(objective, owners, unit, maximum.value[owners], drop)
-    angles = search.run(np.arange(len(owners)), inner_origins(maximum, owners, drop))
+    origins = inner_origins(maximum, owners, drop)
+    angles = search.run(np.arange(len(owners)), origins.copy())
     doubtful = np.flatnonzero(may_branch(maximum)[owners] & (angles < _VERTICAL))
     if doubtful.size:
         groups = np.unique(owners[doubtful])
@@ -81,9 +89,13 @@ def ratio_upper_limits(maximum: Maximum, owners: Ints, ratios: Ratios, drop: Flo
     for _ in range(_MOST_BRANCHES):
         if not doubtful.size:
             break
-        targets, values = search.targets(doubtful, angles[doubtful] + _BESIDE_CLIFF)
+        past = angles[doubtful] + _BESIDE_CLIFF
+        targets, values = search.targets(doubtful, past)
+        steep = [unit.take(doubtful).moved(origins[doubtful], past, each) for each in _STEEP]
         found, points = branches.beyond(
-            targets._replace(owners=np.searchsorted(groups, targets.owners)), values
+            targets._replace(owners=np.searchsorted(groups, targets.owners)),
+            values,
+            np.stack(steep, axis=1),
         )
         doubtful = doubtful[found]
         further = search.run(doubtful, points[found])
