@@ -9,6 +9,7 @@ from cloglog_cli.core.arrays import Floats, Ints, norm, times
 from cloglog_cli.core.linear import transposed
 from cloglog_cli.core.threads import ordered_map
 from cloglog_cli.fitting.maximum import Maximum
+from cloglog_cli.fitting.profile.functions import Ratios
 from cloglog_cli.fitting.profile.limits import upper_limits
 from cloglog_cli.fitting.profile.nonlinear import NonlinearFunctions, Quantities
 from cloglog_cli.fitting.profile.quantities import (
@@ -16,7 +17,7 @@ from cloglog_cli.fitting.profile.quantities import (
     nonlinear_falls,
     nonlinear_upper_limits,
 )
-from cloglog_cli.fitting.profile.ratios import Ratios, ratio_upper_limits
+from cloglog_cli.fitting.profile.ratios import ratio_upper_limits
 from cloglog_cli.fitting.profile.restricted import restricted_falls
 
 LEAST_DROP = 1e-12  # a quasi fit with less scatter is perfect, and its profile is only rounding

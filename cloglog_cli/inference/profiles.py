@@ -7,7 +7,7 @@ import numpy as np
 
 from cloglog_cli.core.arrays import Floats, Ints, Mask, first_appearance, spans
 from cloglog_cli.fitting.maxima import Maxima
-from cloglog_cli.fitting.profile.ratios import Ratios
+from cloglog_cli.fitting.profile.functions import Ratios
 from cloglog_cli.inference.estimands import Estimand, Ratio
 from cloglog_cli.inference.estimation import profile_drop
 from cloglog_cli.inference.intervals import is_at_zero

@@ -19,7 +19,12 @@ ASSAYS = [  # events at each dose, and the subjects at each
     ([0, 4, 3, 8, 6, 7], 10),
     ([0, 0, 0, 0, 0, 3], 6),
 ]
-WITH_DEATHS_IN_CONTROLS = [([2, 3, 2, 9, 16, 20], 20), ([1, 0, 2, 1, 10, 10], 10)]
+WITH_DEATHS_IN_CONTROLS = [
+    ([2, 3, 2, 9, 16, 20], 20),
+    ([1, 0, 2, 1, 10, 10], 10),
+    ([0, 0, 0, 0, 1, 4], 4),  # the one death may be the floor's, and the step after it
+    ([1, 3, 2, 5, 6, 6], 6),
+]
 
 
 def assay(events, n, doses=DOSES):

@@ -72,3 +72,32 @@ def shifted_to(functions: Functions, points: Floats, values: Floats) -> Floats:
     gradient = functions.gradient(points)
     multiple = (values - functions.value(points)) / dot(gradient, gradient)
     return points + np.asarray(multiple)[:, None] * gradient
+
+
+class Ratios(NamedTuple):
+    """Each part is (problems, size + 1): a linear function of a point, and then its constant."""
+
+    numerator: Floats
+    denominator: Floats  # positive within the limits
+
+    def take(self, problems: Ints) -> "Ratios":
+        return Ratios(self.numerator[problems], self.denominator[problems])
+
+    def at(self, points: Floats) -> tuple[Floats, Floats]:
+        top, bottom = (dot(part[:, :-1], points) + part[:, -1] for part in self)
+        return top, bottom
+
+    def angle(self, points: Floats) -> Floats:
+        top, bottom = self.at(points)
+        return np.arctan2(top, np.maximum(bottom, 0))
+
+    def restriction(self, angle: Floats) -> tuple[Floats, Floats]:
+        """A unit direction, and the value along it from which the angle is at least this."""
+        both = np.cos(angle)[:, None] * self.numerator - np.sin(angle)[:, None] * self.denominator
+        return both[:, :-1], -both[:, -1]
+
+    def moved(self, points: Floats, angle: Floats, denominator: float) -> Floats:
+        """The nearest points with this angle and denominator, if the two parts are orthonormal."""
+        top, bottom = self.at(points)
+        up = (denominator * np.tan(angle) - top)[:, None] * self.numerator[:, :-1]
+        return points + up + (denominator - bottom)[:, None] * self.denominator[:, :-1]
