@@ -139,7 +139,7 @@ def _missing_figures(model: Fitted) -> list[Note]:
             "The maximum has {} on its bound. The other standard errors treat it as known; the "
             "profile limits do not.",
         ),
-        *_about_terms(
+        *about_terms(
             model,
             Code.TIE,
             estimates.tied[:, None] & np.isnan(estimates.estimate) & ~estimates.collinear,
