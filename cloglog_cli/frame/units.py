@@ -50,6 +50,15 @@ def units_of(frame: ModelFrame, spec: Spec) -> Units:
     return units._replace(stratum=stratum, stratum_size=frame.stratum_size)
 
 
+def groups_share_clusters(units: Units, frame: ModelFrame) -> bool:
+    """Whether any cluster has rows in two --by groups, whose fits are then not independent."""
+    if units.cluster is None or frame.groups.size == 1:
+        return False
+    one_group = np.empty(int(units.cluster.max()) + 1, np.intp)  # of each cluster
+    one_group[units.cluster] = frame.group
+    return bool((one_group[units.cluster] != frame.group).any())
+
+
 def _pairs(outer: Ints, inner: Ints) -> Ints:
     """The distinct pairs, numbered in order."""
     return np.unique(outer * (np.int64(inner.max()) + 1) + inner, return_inverse=True)[1]

@@ -13,7 +13,7 @@ from cloglog_cli.frame.digests import digests_of
 from cloglog_cli.frame.model_frame import ModelFrame
 from cloglog_cli.frame.schema import learn_schema
 from cloglog_cli.frame.spec import Spec
-from cloglog_cli.frame.units import Units, units_of
+from cloglog_cli.frame.units import Units, groups_share_clusters, units_of
 from cloglog_cli.inference.estimation import Problem, fit_groups
 from cloglog_cli.links import adjustments
 from cloglog_cli.model.estimates import Estimates
@@ -100,6 +100,7 @@ def fit_frame(
         schema=learn_schema(frame, encoding, controls),
         groups=frame.groups,
         estimates=estimates,
+        groups_share_clusters=groups_share_clusters(problem.units, frame),
     )
     return Fit(
         model,

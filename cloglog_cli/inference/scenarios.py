@@ -189,7 +189,20 @@ def make_scenarios(
         kept &= group != versus_group  # the reference is not compared with itself
     if not kept.any():
         raise InputError(f"No group is left to report on. Check {listing(model.groups.columns)}.")
+    if (kept & (versus_group >= 0) & (versus_group != group)).any():
+        _refuse_shared_clusters(model, [name for name in changed if name in model.groups.columns])
     return scenarios if kept.all() else scenarios.take(np.flatnonzero(kept))
+
+
+def _refuse_shared_clusters(model: Fitted, compared: Sequence[str]) -> None:
+    """Separate fits are compared as independent ones."""
+    if model.groups_share_clusters:
+        raise InputError(
+            f"The --by groups share clusters of '{model.spec.cluster}', so their fits are not "
+            f"independent and cannot be compared. Put {listing(compared)} in the formula instead, "
+            "crossed with the other terms. If the clusters are only numbered afresh in each "
+            "group, give each its own label."
+        )
 
 
 def _idle_columns(

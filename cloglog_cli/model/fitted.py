@@ -26,6 +26,7 @@ class Fitted:
     schema: Schema
     groups: Groups
     estimates: Estimates
+    groups_share_clusters: bool = False  # their estimates then covary, by an unknown amount
     digests: Digests = field(default_factory=dict)  # made only when it is saved or compared
     notes: Sequence[Note] = ()
 

@@ -96,6 +96,8 @@ def _from_version_1(document: dict[str, Any]) -> Section:
             respelt(text): {**found, "lacks_reference": []} for text, found in old["levels"].items()
         },
         "learned": {respelt(text): found for text, found in old["learned"].items()},
+        # It was not recorded, and to assume it refuses a comparison that could be wrong.
+        "groups_share_clusters": bool(old["options"]["cluster"] and old["options"]["by"]),
         "estimates": {**old["estimates"], "failure": failures},
         "notes": [[Code.UNCLASSIFIED.value, note, [], ""] for note in notes],
     }

@@ -89,6 +89,7 @@ def to_section(model: Fitted) -> Section:
         },
         "learned": {written(call): _listed(found) for call, found in encoding.learned.items()},
         "groups": {name: labels.tolist() for name, labels in model.groups.labels.items()},
+        "groups_share_clusters": model.groups_share_clusters,
         **_estimates_section(model.estimates),
         "digests": dict(model.digests),
         "notes": [
@@ -128,6 +129,7 @@ def from_section(section: Section) -> Fitted:
         schema=_schema(section, spec, encoding, groups),
         groups=Groups(labels),
         estimates=_estimates(section, groups, encoding.width, len(spec.estimated)),
+        groups_share_clusters=bool(section["groups_share_clusters"]),
         digests=section["digests"],
         notes=[
             Note(Code(code), text, tuple(members), subject)
