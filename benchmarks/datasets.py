@@ -79,6 +79,35 @@ def awkward(random: Generator, rows: int, groups: int = 5000) -> Columns:
     }
 
 
+def follow_up(random: Generator, rows: int = 400_000, periods: int = 48) -> Columns:
+    """Proportional hazards. About a third have the event, and some others leave early."""
+    x = random.normal(size=(4, rows)).round(5)
+    rate = np.exp(np.array([0.4, -0.3, 0.2, 0.1]) @ x)
+    time = periods * (random.exponential(size=rows) / (0.45 * rate)) ** (1 / 1.2)
+    leaves = np.minimum(random.integers(1, 2 * periods, rows), periods)
+    return {
+        "y": (time <= leaves).astype(np.int8),
+        "months": np.minimum(np.floor(time) + 1, leaves).astype(int),
+        **{f"x{at}": column for at, column in enumerate(x)},
+    }
+
+
+def cohorts(random: Generator, count: int = 2000, running: bool = True) -> Columns:
+    """Cages of 40 at six times: one cohort's running totals, or else a new sample each time."""
+    hours = np.array([2, 4, 8, 12, 24, 48])
+    median = np.exp(random.normal(2.6, 0.3, (count, 1)))
+    share = 1 - 0.5 ** ((hours / median) ** 1.3)
+    dead = random.binomial(40, share)
+    if running:
+        dead = random.multinomial(40, np.diff(share, prepend=0, append=1))[:, :-1].cumsum(axis=1)
+    return {
+        "cage": np.repeat(np.arange(count), len(hours)),
+        "hours": np.tile(hours, count),
+        "dead": dead.ravel(),
+        "n": np.full(dead.size, 40),
+    }
+
+
 MAKERS: dict[str, Callable[[Generator], Columns]] = {
     "small": lambda random: assays(random, 1, doses=16),
     "values": lambda random: {"p": random.uniform(1e-6, 0.999, 1_000_000).round(8)},
@@ -98,6 +127,10 @@ MAKERS: dict[str, Callable[[Generator], Columns]] = {
         **numeric(random, 1_000_000, 10),
         "household": random.integers(100_000, size=1_000_000),
     },
+    "follow_up": follow_up,
+    "follow_up_longer": lambda random: follow_up(random, periods=480),
+    "cohorts": cohorts,
+    "cages": lambda random: cohorts(random, running=False),
     "subjects": lambda random: awkward(random, 222_000),
 }
 

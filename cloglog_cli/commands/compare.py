@@ -112,7 +112,7 @@ def _fit_all(request: Request) -> list[Fit]:
         replace(request.spec, link=link, intervals="none").resolved()
         for link in dict.fromkeys(links)
     ]
-    frame = read_frame(data, formulas, specs, request.reading)
+    frame = read_frame(data, formulas, specs, request.reading, spans=True)
     fits = []
     for formula, terms in zip(formulas, frame.terms, strict=True):
         encoding = encode(frame, terms, specs[0])

@@ -50,6 +50,7 @@ def run(request: Request) -> Result:
         spec,
         request.reading,
         check_frame,
+        spans=True,
         keep_maxima=request.stays_live,
     )
     as_file = delivery.format_name == "json"

@@ -76,6 +76,7 @@ def _fit(request: Request) -> Fit:
             request.formula,
             spec.resolved(),
             reading,
+            spans=True,
             complete=is_saved,
             keep_maxima=True,
         )

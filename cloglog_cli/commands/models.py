@@ -70,10 +70,13 @@ def fit_data(
     spec: Spec,
     reading: ReadOptions,
     check_frame: Callable[[ModelFrame], None] | None = None,
+    *,
+    spans: bool = False,
     **keeping: bool,
 ) -> Fit:
-    """`check_frame` may refuse the rows before any is fitted."""
-    frame = read_frame(data, [formula], [spec], reading)
+    """`check_frame` may refuse the rows before any is fitted. With `spans`, those of a large
+    --duration fit may each span several periods."""
+    frame = read_frame(data, [formula], [spec], reading, spans=spans)
     if check_frame is not None:
         check_frame(frame)
     encoding = encode(frame, frame.terms[0], spec)

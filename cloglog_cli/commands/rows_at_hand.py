@@ -41,7 +41,9 @@ def _frame_of(model: Fitted, data: Data, reading: ReadOptions) -> ModelFrame:
     """By the saved terms, so that other columns in the file do not matter."""
     assert model.schema.response is not None
     side = " + ".join(["1", *map(str, model.encoding.variables)])
-    frame = read_frame(data, [f"{model.schema.response.node} ~ {side}"], [model.spec], reading)
+    frame = read_frame(
+        data, [f"{model.schema.response.node} ~ {side}"], [model.spec], reading, spans=True
+    )
     group = model.groups.of_rows(frame.data)
     return replace(frame, groups=model.groups, group=group, dropped=model.estimates.rows_dropped)
 
@@ -53,7 +55,7 @@ def with_rows(model: Fitted, data: Data, reading: ReadOptions) -> Fit:
     frame = _frame_of(model, data, reading)
     refusal = InputError(
         "--data does not hold the rows that the model was fitted to "
-        f"({model.estimates.rows.sum():,} then, {frame.data.size:,} now). Give the same data, with "
+        f"({model.estimates.rows.sum():,} then, {frame.rows:,} now). Give the same data, with "
         "any options that were used to read them."
     )
     if digests.differ(model.digests, digests.digests_of(frame, model.encoding.uses, model.spec.by)):

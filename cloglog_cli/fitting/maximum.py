@@ -114,7 +114,12 @@ def find_local_maxima(
         side = block.control_side
         return block.free if side is None else block.free & (side == 0)
 
-    rows, basis = orthonormal_basis(rows, ordinary)
+    spanning = rows.spanning()
+    stored, basis = orthonormal_basis(spanning, ordinary)
+    if spanning is rows:
+        rows = stored
+    elif not stored.coded_columns:
+        rows = rows.densified()
     working = rows.transformed(basis.transform, keep=True)
     return search_placements(Likelihood(working, response, basis, penalty))
 

@@ -6,6 +6,7 @@ the response, each column with the response, and each run of columns from the fo
 """
 
 import zlib
+from collections import Counter
 from collections.abc import Mapping
 from typing import TypeAlias
 
@@ -19,11 +20,13 @@ from cloglog_cli.data.numbers import read_number
 from cloglog_cli.formula.expressions import Use
 from cloglog_cli.frame.cohorts import earlier_totals
 from cloglog_cli.frame.model_frame import ModelFrame
+from cloglog_cli.frame.spec import PERIOD
 
 Digests: TypeAlias = Mapping[str, str]
 ROWS = "rows"  # the response and the groups. Files of format 1 have none of the joint digests.
 
 _ROWS_AT_ONCE = 1 << 14
+_PERIODS_AT_ONCE = 1 << 17
 _IGNORED_BITS = np.uint64(12)  # 12 digits are kept, which survive being saved as text
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -84,6 +87,8 @@ def _marginal(frame: ModelFrame, uses: Mapping[str, Use]) -> dict[str, str]:
 
 
 def digests_of(frame: ModelFrame, uses: Mapping[str, Use], by: tuple[str, ...]) -> Digests:
+    if frame.entry is not None:
+        return _of_spans(frame, uses, by)
     data = frame.data
 
     def values(name: str, use: Use) -> Floats:
@@ -115,6 +120,17 @@ def digests_of(frame: ModelFrame, uses: Mapping[str, Use], by: tuple[str, ...]) 
         keys += [f"with {name}", f"run {run_salt:x}"]
     totals = np.sum(list(ordered_map(of_rows, spans(data.size, _ROWS_AT_ONCE))), axis=0)
     return dict(zip(keys, map(_text, totals), strict=True)) | _marginal(frame, uses)
+
+
+def _of_spans(frame: ModelFrame, uses: Mapping[str, Use], by: tuple[str, ...]) -> Digests:
+    """Those of the periods, which are written out a few at a time."""
+    assert frame.entry is not None
+    piece = np.cumsum(frame.data.numbers(PERIOD) - frame.entry) // _PERIODS_AT_ONCE
+    pieces = np.split(np.arange(len(piece)), np.flatnonzero(np.diff(piece)) + 1)
+    totals: Counter[str] = Counter()
+    for own in ordered_map(lambda rows: digests_of(frame.take(rows).by_period(), uses, by), pieces):
+        totals.update({key: int(text, 16) for key, text in own.items()})
+    return {key: _text(total % 2**64) for key, total in totals.items()}
 
 
 def differ(one: Digests, other: Digests) -> bool:

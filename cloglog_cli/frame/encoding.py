@@ -4,6 +4,7 @@ import numpy as np
 
 from cloglog_cli.core.arrays import Mask
 from cloglog_cli.core.errors import InputError, listing
+from cloglog_cli.data.dataset import Dataset
 from cloglog_cli.data.labels import Labels
 from cloglog_cli.data.layout import folded
 from cloglog_cli.formula.assembly import build, evaluate_variables, undefined_rows
@@ -15,7 +16,7 @@ from cloglog_cli.formula.levels import Levels, learn_levels
 from cloglog_cli.formula.syntax import Node
 from cloglog_cli.formula.terms import Terms
 from cloglog_cli.frame.model_frame import ModelFrame
-from cloglog_cli.frame.spec import Spec
+from cloglog_cli.frame.spec import PERIOD, Spec
 
 MOST_COVARIANCE_CELLS = 200_000_000
 _FEW_ROWS = 20  # up to this many, one level for each row is a small table and no identifier
@@ -45,10 +46,14 @@ def encode(frame: ModelFrame, terms: Terms, spec: Spec) -> Encoding:
     rows = Rows(frame.data, frame.group, frame.learned)
     levels = {}
     for node in filter(frame.factors.__contains__, terms.variables()):
-        column = rows.labels(node)
-        _refuse_undefined(frame, node, column.codes < 0)
-        found = learn_levels(node, column, frame.group, frame.groups.size, references.get(node))
-        _refuse_identifier(frame, node, found, column)
+        own = rows
+        if frame.entry is not None and PERIOD in node.columns():
+            own = Rows(frame.period_table.data, frame.period_table.group, frame.learned)
+        column = own.labels(node)
+        _refuse_undefined(own.data, node, column.codes < 0)
+        found = learn_levels(node, column, own.group, frame.groups.size, references.get(node))
+        if own is rows:
+            _refuse_identifier(frame, node, found, column)
         levels[node] = found
     learned = {call: frame.learned[call] for call in learning_calls(terms.variables())}
     encoding = Encoding(terms, levels, learned)
@@ -84,9 +89,9 @@ def _refuse_identifier(frame: ModelFrame, node: Node, levels: Levels, column: La
         )
 
 
-def _refuse_undefined(frame: ModelFrame, node: Node, rows: Mask) -> None:
+def _refuse_undefined(data: Dataset, node: Node, rows: Mask) -> None:
     if rows.any():
-        data, row = frame.data, int(rows.argmax())
+        row = int(rows.argmax())
         numeric = filter(data.holds_numbers, node.columns())
         inputs = listing(f"{name} is {data.numbers(name)[row]:g}" for name in numeric)
         raise InputError(
@@ -98,5 +103,5 @@ def _refuse_undefined(frame: ModelFrame, node: Node, rows: Mask) -> None:
 def design_of(frame: ModelFrame, encoding: Encoding) -> Design:
     values = evaluate_variables(encoding, frame.data, frame.group)
     for node, rows in undefined_rows(encoding, values).items():
-        _refuse_undefined(frame, node, rows)
+        _refuse_undefined(frame.data, node, rows)
     return build(encoding, values, frame.data)

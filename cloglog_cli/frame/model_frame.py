@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from cloglog_cli.formula.evaluation import Rows, learn
 from cloglog_cli.formula.expressions import (
     Use,
     fills_missing,
+    learning_calls,
     level_column,
     merged,
     used_as,
@@ -24,9 +26,16 @@ from cloglog_cli.formula.expressions import (
 from cloglog_cli.formula.syntax import Node
 from cloglog_cli.formula.terms import Terms
 from cloglog_cli.formula.variables import is_factor
+from cloglog_cli.frame import periods
 from cloglog_cli.frame.cohorts import find_cohorts, with_multinomial_constant
 from cloglog_cli.frame.groups import Groups, find_groups
-from cloglog_cli.frame.periods import each_period, find_subjects, follow_up
+from cloglog_cli.frame.periods import (
+    PeriodTable,
+    each_period,
+    find_subjects,
+    follow_up,
+    period_table,
+)
 from cloglog_cli.frame.reading import read_columns
 from cloglog_cli.frame.response import Response, ResponseSchema
 from cloglog_cli.frame.response_learning import (
@@ -37,6 +46,8 @@ from cloglog_cli.frame.response_learning import (
 from cloglog_cli.frame.spec import PERIOD, Spec
 from cloglog_cli.frame.subjects import Subjects
 from cloglog_cli.frame.weighting import has_fractional_weights, refuse_lone_units
+
+_TABLE_CELLS = 1 << 22  # groups times the longest follow-up
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -72,6 +83,18 @@ class ModelFrame:
     def starts_subject(self) -> Mask:
         """The first row of each subject or cohort; without those, every row."""
         return np.ones(self.data.size, bool) if self.subjects is None else self.subjects.is_first
+
+    @property
+    def rows(self) -> int:
+        """Under --duration, the periods at risk."""
+        if self.entry is None:
+            return self.data.size
+        return int((self.data.numbers(PERIOD) - self.entry).sum())
+
+    @cached_property
+    def period_table(self) -> PeriodTable:
+        assert self.entry is not None
+        return period_table(self.data, self.entry, self.group, self.groups.size, self.frequency)
 
     def take(self, rows: Ints) -> "ModelFrame":
         return replace(
@@ -109,9 +132,15 @@ class ModelFrame:
 
 
 def read_frame(
-    source: Data, formulas: Sequence[str], specs: Sequence[Spec], reading: ReadOptions
+    source: Data,
+    formulas: Sequence[str],
+    specs: Sequence[Spec],
+    reading: ReadOptions,
+    *,
+    spans: bool = False,
 ) -> ModelFrame:
-    """`specs` differ only in their links and adjustments."""
+    """`specs` differ only in their links and adjustments. Under --duration each period is a row,
+    unless the caller can work with rows that are `spans` of periods, and those are many."""
     spec = specs[0]
     notes: list[Note] = []
     columns = read_columns(source, formulas, specs, reading, notes)
@@ -166,7 +195,7 @@ def read_frame(
     if spec.cumulative:
         return _in_cohorts(frame, spec, merged(own_uses.values()))
     if spec.duration:
-        return _in_periods(frame, spec, variables, set(uses))
+        return _in_periods(frame, spec, variables, set(uses), spans)
     return frame
 
 
@@ -191,7 +220,7 @@ def _in_cohorts(frame: ModelFrame, spec: Spec, inputs: Collection[str]) -> Model
 
 
 def _in_periods(
-    frame: ModelFrame, spec: Spec, variables: Sequence[Node], needed: set[str]
+    frame: ModelFrame, spec: Spec, variables: Sequence[Node], needed: set[str], spans: bool
 ) -> ModelFrame:
     data = frame.data
     entry, last = follow_up(data, spec)
@@ -206,8 +235,24 @@ def _in_periods(
     for name in data.columns.keys() - needed:
         del data.columns[name]
     data.columns[PERIOD] = last
-    frame = replace(frame, subjects=subjects, has_periods=True, entry=entry).by_period()
-    learned = learn(variables, frame.data, frame.group, frame.groups.size, frame.frequency)
+    frame = replace(frame, subjects=subjects, has_periods=True, entry=entry)
+    groups = frame.groups.size
+    of_periods = [node for node in variables if PERIOD in node.columns()]
+    are_apart = all(set(node.columns()) == {PERIOD} for node in of_periods)
+    count = last - entry
+    has_table = groups * last.max() <= min(count.sum(), _TABLE_CELLS)
+    if not (spans and are_apart and has_table and count.sum() > periods.FEW_PERIODS):
+        frame = frame.by_period()
+        return replace(
+            frame, learned=learn(variables, frame.data, frame.group, groups, frame.frequency)
+        )
+    # Functions learn as they would from the periods, so a row counts once for each of its own.
+    of_rows = [node for node in variables if node not in of_periods]
+    copies = count if frame.frequency is None else count * frame.frequency
+    learned = learn(of_rows, data, frame.group, groups, copies)
+    if learning_calls(of_periods):
+        table = frame.period_table
+        learned |= learn(of_periods, table.data, table.group, groups, table.at_risk)
     return replace(frame, learned=learned)
 
 

@@ -1,6 +1,7 @@
 """Discrete-time survival: the periods in which each row was at risk, entry + 1 to its duration."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,10 +11,21 @@ from cloglog_cli.data.dataset import Dataset
 from cloglog_cli.frame.spec import PERIOD, Spec
 from cloglog_cli.frame.subjects import Subjects, Succession, shared_codes
 
-MOST_PERIODS = 50_000_000
+MOST_PERIODS = 5_000_000_000
+MOST_STORED_PERIODS = 50_000_000  # where each must be a row, or is predicted for
+FEW_PERIODS = 1 << 17  # so few are fitted sooner as stored rows
 
 
-def checked_periods(data: Dataset, name: str) -> Floats:
+class PeriodTable(NamedTuple):
+    """The periods in which any row is at risk, by group and then in order."""
+
+    data: Dataset  # has only the column `period`
+    group: Ints
+    at_risk: Floats  # how many rows are
+    first: Ints  # (rows,) the place here of each row's first period
+
+
+def checked_periods(data: Dataset, name: str, most: int = MOST_STORED_PERIODS) -> Floats:
     """A column of numbers of periods, which may be missing."""
     periods = data.numbers(name)
     if (faulty := (periods < 1) | (periods != np.floor(periods)) & ~np.isnan(periods)).any():
@@ -22,9 +34,9 @@ def checked_periods(data: Dataset, name: str) -> Floats:
             f"At {data.place(row)}, '{name}' is {periods[row]:g}. Periods are counted in whole "
             "numbers from 1. Round it up, or use a finer unit."
         )
-    if (total := np.nansum(periods)) > MOST_PERIODS:
+    if (total := np.nansum(periods)) > most:
         raise InputError(
-            f"'{name}' adds up to {total:,.0f} periods; the limit is {MOST_PERIODS:,}. "
+            f"'{name}' adds up to {total:,.0f} periods; the limit is {most:,}. "
             "Use longer periods, such as weeks in place of days."
         )
     return periods
@@ -33,7 +45,7 @@ def checked_periods(data: Dataset, name: str) -> Floats:
 def follow_up(data: Dataset, spec: Spec) -> tuple[Floats, Floats]:
     """Each row's entry and its last period. Either may be missing."""
     assert spec.duration is not None
-    last = checked_periods(data, spec.duration)
+    last = checked_periods(data, spec.duration, MOST_PERIODS)
     if spec.entry is None:
         return np.zeros(data.size), last
     entry = data.numbers(spec.entry)
@@ -91,6 +103,13 @@ def find_subjects(
 def each_period(entry: Floats, last: Floats) -> tuple[Ints, Floats]:
     """For each period at risk, the row that it is of, and its number."""
     counts = (last - entry).astype(np.intp)
+    if counts.sum() > MOST_STORED_PERIODS:
+        raise InputError(
+            f"The follow-up adds up to {counts.sum():,} periods. Here each must be stored, and the "
+            f"limit for that is {MOST_STORED_PERIODS:,}. Use longer periods, such as weeks in "
+            f"place of days. For a fit, write a product with '{PERIOD}' as an interaction, "
+            f"x:{PERIOD}, and leave out terms that can be infinite."
+        )
     row = np.repeat(np.arange(len(counts)), counts)
     return row, np.arange(1.0, len(row) + 1) - np.repeat(np.cumsum(counts) - last, counts)
 
@@ -107,6 +126,25 @@ def totals_at_risk(
     rows = from_each_period_on(last, None) - from_each_period_on(entry, None)
     totals = from_each_period_on(last, weights) - from_each_period_on(entry, weights)
     return np.where(rows > 0, np.maximum(totals, 0), 0.0)  # the difference may leave rounding
+
+
+def period_table(
+    data: Dataset, entry: Floats, group: Ints, groups: int, frequency: Floats | None
+) -> PeriodTable:
+    last = data.numbers(PERIOD)
+    shape = groups, int(last.max()) + 1
+    at_risk = totals_at_risk(
+        entry, last, np.ones(data.size) if frequency is None else frequency, group, shape
+    )
+    owner, period = np.nonzero(at_risk)
+    place = np.cumsum(at_risk > 0).reshape(shape) - 1
+    lines = np.broadcast_to(data.lines[last.argmax()], len(period))
+    return PeriodTable(
+        data=data.with_rows({PERIOD: period.astype(float)}, lines),
+        group=owner,
+        at_risk=at_risk[owner, period],
+        first=place[group, entry.astype(np.intp) + 1],
+    )
 
 
 def in_periods(

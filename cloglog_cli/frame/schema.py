@@ -12,6 +12,7 @@ from cloglog_cli.formula.encoding import Encoding
 from cloglog_cli.formula.expressions import Use
 from cloglog_cli.frame.model_frame import ModelFrame
 from cloglog_cli.frame.response import ResponseSchema
+from cloglog_cli.frame.spec import PERIOD
 
 _FEW_LABELS = 100  # a column that is only compared may hold identifiers, which are not kept
 
@@ -49,7 +50,10 @@ def learn_schema(frame: ModelFrame, encoding: Encoding, controls: Mask) -> Schem
         if Use.LABEL in use:
             labels = levels.get(name) or _few_labels(frame, name)
         extremes = None
-        if Use.NUMBER in use:
+        if Use.NUMBER in use and name == PERIOD and frame.entry is not None:
+            table = frame.period_table
+            extremes = _extremes(table.data.numbers(name), table.group, frame.groups.size)
+        elif Use.NUMBER in use:
             extremes = _extremes(
                 frame.data.numbers(name)[rows], frame.group[rows], frame.groups.size
             )

@@ -13,7 +13,7 @@ from cloglog_cli.frame.spec import PERIOD
 from cloglog_cli.inference.averages import FEW_SEPARATED, Averaged, Piece, pieces, predictors_of
 from cloglog_cli.inference.parameters import Parameters
 from cloglog_cli.inference.risks import Risk, base_risk, new_rows
-from cloglog_cli.inference.survival import cumulative_hazard, has_proportional_hazards
+from cloglog_cli.inference.survival import baseline_shift, has_proportional_hazards
 from cloglog_cli.inference.taylor import Taylor, coordinates
 from cloglog_cli.model.fitted import Fitted
 
@@ -36,7 +36,8 @@ class AveragedUpToPeriod(Averaged):
         shift = None
         cells = width + 2
         if has_proportional_hazards(self._model) and not parameters.undetermined:
-            shift = self._baseline_shift(parameters, ids)
+            in_theta = replace(parameters, basis=None)
+            shift = baseline_shift(self._model, self._periods.take(ids), self.group[ids], in_theta)
         else:
             cells *= int(self._last[ids].max(initial=1))
 
@@ -70,16 +71,6 @@ class AveragedUpToPeriod(Averaged):
             self.separated[ids] = separated
         of_risk = parameters.taylor(risk, *derivatives)
         return Risk(of_risk.log(), of_risk.through(survival, -1.0).log())
-
-    def _baseline_shift(self, parameters: Parameters, ids: Ints) -> Taylor:
-        """With proportional hazards, log H(K) is the predictor of period K plus this, in θ."""
-        plain = replace(parameters, basis=None)
-        others = tuple(name for name in self._model.encoding.uses if name != PERIOD)
-        own = self._periods.take(ids), self.group[ids]
-        baseline = cumulative_hazard(self._model, *own, self._last[ids], plain, unset=others)
-        return baseline.log() - new_rows(self._model, *own, unset=others, lenient=True).predictor(
-            plain
-        )
 
     def _shifted(self, piece: Piece, ids: Ints, parameters: Parameters, shift: Taylor) -> _Hazards:
         width = self._model.width

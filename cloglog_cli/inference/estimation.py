@@ -15,9 +15,10 @@ from cloglog_cli.fitting.maxima import Maxima
 from cloglog_cli.fitting.maximum import Maximum, find_maximum
 from cloglog_cli.fitting.multistart.controls import without_contradictions
 from cloglog_cli.fitting.profile.quantities import linear_falls
-from cloglog_cli.fitting.rows.batches import Batch, batches
+from cloglog_cli.fitting.rows.batches import Batch, batches, period_batches
 from cloglog_cli.fitting.rows.stack import ResponseColumns
 from cloglog_cli.formula.design import Design
+from cloglog_cli.frame.period_design import PeriodDesign
 from cloglog_cli.frame.response import Response
 from cloglog_cli.frame.spec import Spec
 from cloglog_cli.frame.units import Units
@@ -47,6 +48,7 @@ class Problem(NamedTuple):
     frequency: Floats | None = None
     units: Units = Units()
     follows: Mask | None = None  # for running totals: the row before is the same cohort's
+    periods: PeriodDesign | None = None  # if rows span several; `design` is that of their last
 
 
 class Estimation(NamedTuple):
@@ -81,7 +83,10 @@ def fit_groups(
 
     progress.report("Fitting")
     done = 0
-    stacks = batches(problem.design, response, problem.group, groups)
+    if problem.periods is None:
+        stacks = batches(problem.design, response, problem.group, groups)
+    else:
+        stacks = period_batches(problem.periods, response, problem.group, groups)
     for members, estimates, maximum in ordered_map(fit_batch, stacks):
         for name, array in estimates.arrays().items():
             getattr(result, name)[members] = array

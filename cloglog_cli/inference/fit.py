@@ -10,7 +10,9 @@ from cloglog_cli.formula.design import Design
 from cloglog_cli.formula.encoding import Encoding
 from cloglog_cli.frame.counts import mean_sampling_weights, observed_counts
 from cloglog_cli.frame.digests import digests_of
+from cloglog_cli.frame.encoding import design_of
 from cloglog_cli.frame.model_frame import ModelFrame
+from cloglog_cli.frame.period_design import period_design
 from cloglog_cli.frame.schema import learn_schema
 from cloglog_cli.frame.spec import Spec
 from cloglog_cli.frame.units import Units, groups_share_clusters, units_of
@@ -42,7 +44,8 @@ class Fit:
 
     def shared_frame(self, other: "Fit") -> ModelFrame | None:
         """The frame, if both were fitted to the very same one, so that it has all their columns."""
-        return self.frame if self.frame is other.frame else None
+        has_all_rows = self.frame is not None and self.frame.entry is None
+        return self.frame if self.frame is other.frame and has_all_rows else None
 
     def with_digests(self) -> Fitted:
         """The model as it is saved. They take a pass over the rows, so they wait till needed."""
@@ -65,6 +68,10 @@ def fit_frame(
     keep_maxima: bool = False,
 ) -> Fit:
     """Unless `complete`, it skips what only a table of the fit needs."""
+    periods = None if frame.entry is None else period_design(frame, encoding)
+    if frame.entry is not None and periods is None:
+        frame = frame.by_period()
+        design = design_of(frame, encoding)
     data, groups = frame.data, frame.groups.size
     spec = spec.for_weights(frame.has_fractional_weights)
     response = frame.response
@@ -82,6 +89,7 @@ def fit_frame(
         frequency=frame.frequency,
         units=units_of(frame, spec) if spec.covariance == "robust" else Units(),
         follows=~frame.starts_subject() if frame.has_cohorts else None,
+        periods=periods,
     )
     estimation = fit_groups(problem, spec, with_null=complete, keep_maxima=keep_maxima)
     estimates = estimation.estimates

@@ -45,7 +45,15 @@ def goodness(likelihood: Likelihood, points: Floats) -> Goodness:
             information=over_parameters(block, terms.expected_information()),
         )
 
-    return Goodness(*likelihood.rows.total(kernel))
+    if (survived := likelihood.survived) is None:
+        return Goodness(*likelihood.rows.total(kernel))
+    found = Goodness(*survived.with_events.total(kernel))
+    pearson, information = survived.pearson_and_information(points)
+    return found._replace(
+        value=found.value + survived.evaluate(points, with_curvature=False)[0],
+        pearson=found.pearson + pearson,
+        information=found.information + information,
+    )
 
 
 def _idle_controls(likelihood: Likelihood, block: Block, trials: Floats, tails: Tails) -> Ints:
@@ -74,7 +82,7 @@ def null_value(rows: Rows, response: ResponseModel, intercept: bool) -> Floats:
     """The maximum with no terms. The offset and the adjustments stay."""
     if rows.has_cohorts:  # no total could grow
         return np.full(rows.groups, np.nan)
-    null = rows.without_terms(intercept).collapsed()
+    null = rows.without_terms(intercept).collapsed().collapsed()  # periods, and then rows
     if intercept and null.length == 1:  # one rate: an extra parameter could add nothing
         response = response.without_extras()
     return find_local_maxima(null, response, NO_PENALTY)[0].local.value[:, 0]

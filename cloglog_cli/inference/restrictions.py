@@ -68,6 +68,7 @@ def without_columns_test(fit: Fit, columns: range) -> Test:
     problem = fit.rows.problem
     design = problem.design.without(columns)
     smaller = problem._replace(design=design, hidden=np.delete(problem.hidden, columns, axis=1))
+    smaller = smaller._replace(periods=problem.periods and problem.periods.without(columns))
     inner = fit_groups(smaller, model.spec.for_likelihood_only(), with_null=False).estimates
     df = np.where(inner.failed | estimates.failed, 0, estimates.parameters - inner.parameters)
     test = likelihood_ratio_test(model, estimates.log_likelihood - inner.log_likelihood, df)

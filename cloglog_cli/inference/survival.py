@@ -5,7 +5,7 @@ A period in which separation puts the hazard at zero adds no error, as in Greenw
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Floats, Ints
+from cloglog_cli.core.arrays import Floats, Ints, first_appearance
 from cloglog_cli.data.dataset import Dataset
 from cloglog_cli.frame.periods import checked_periods, in_periods
 from cloglog_cli.frame.spec import PERIOD
@@ -64,6 +64,14 @@ def cumulative_hazard(
     return total
 
 
+def baseline_shift(model: Fitted, data: Dataset, group: Ints, parameters: Parameters) -> Taylor:
+    """With proportional hazards, log H up to each row's period, less that period's predictor."""
+    others = tuple(name for name in model.encoding.uses if name != PERIOD)
+    baseline = cumulative_hazard(model, data, group, data.numbers(PERIOD), parameters, unset=others)
+    of_last = new_rows(model, data, group, unset=others, lenient=True)
+    return baseline.log() - of_last.predictor(parameters)
+
+
 def risk_of(cumhaz: Taylor) -> Risk:
     odds_against = 1 / np.expm1(cumhaz.value)
     second_derivative = -odds_against * (1 + odds_against)
@@ -78,6 +86,7 @@ class UpToPeriod:
     def __init__(self, model: Fitted, data: Dataset, rows: NewRows, observed: bool = False) -> None:
         self.group = rows.group
         self._model = model
+        self._rows = rows
         self._data = data
         self._observed = observed
         last = checked_periods(data, PERIOD)
@@ -85,12 +94,29 @@ class UpToPeriod:
         self._last = np.where(self._is_known, last, 0)
 
     def cumhaz(self, parameters: Parameters, ids: Ints) -> Taylor:
-        own = self._data.take(ids), self.group[ids], self._last[ids]
-        found = cumulative_hazard(self._model, *own, parameters, observed=self._observed)
+        is_adjusted = self._observed and self._model.spec.adjustments
+        is_regular = not (parameters.is_search or parameters.undetermined or is_adjusted)
+        if is_regular and has_proportional_hazards(self._model):
+            found = self._from_baseline(parameters, ids)
+        else:
+            own = self._data.take(ids), self.group[ids], self._last[ids]
+            found = cumulative_hazard(self._model, *own, parameters, observed=self._observed)
         found.value[~self._is_known[ids]] = np.nan
         # At 0 or infinity, separation has decided every period. A lack of error would mislead.
         found.gradient[(found.value == 0) | np.isinf(found.value)] = np.nan
         return found
+
+    def _from_baseline(self, parameters: Parameters, ids: Ints) -> Taylor:
+        """At the estimates, the rows of a group that end in one period share a sum over periods."""
+        last = np.maximum(self._last[ids], 1)
+        number, example = first_appearance(
+            last.astype(np.intp) * self._model.groups.size + self.group[ids]
+        )
+        periods = self._data.with_rows({PERIOD: last[example]}, self._data.lines[ids[example]])
+        shift = baseline_shift(
+            self._model, periods, self.group[ids[example]], parameters.take(example)
+        )
+        return (self._rows.take(ids).predictor(parameters) + shift.take(number)).exp()
 
     def risk(self, parameters: Parameters, ids: Ints) -> Risk:
         return risk_of(self.cumhaz(parameters, ids))

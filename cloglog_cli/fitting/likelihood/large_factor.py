@@ -38,6 +38,8 @@ def as_arrowhead(objective: Objective) -> Arrowhead | None:
     levels = [len(columns) for columns in likelihood.rows.coded_columns]
     if max(levels, default=0) < max(_LEAST_LEVELS, _LEAST_SHARE * likelihood.size):
         return None
+    if objective is likelihood and likelihood.survived is not None:  # that is cheaper still
+        return None
     factor = int(np.argmax(levels))
     border = np.delete(np.arange(likelihood.size), likelihood.rows.coded_columns[factor])
     trials = likelihood.rows.totals.trials[0]

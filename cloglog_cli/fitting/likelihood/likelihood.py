@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from functools import cached_property
 
 import numpy as np
 
@@ -9,12 +10,16 @@ from cloglog_cli.core.arrays import Floats, Ints, Mask, dot
 from cloglog_cli.core.linear import generic_vector, holding
 from cloglog_cli.fitting.likelihood.constraints import Constraints
 from cloglog_cli.fitting.likelihood.penalties import NO_PENALTY, Penalty
+from cloglog_cli.fitting.likelihood.proportional_hazards import (
+    ProportionalHazards,
+    proportional_hazards,
+)
 from cloglog_cli.fitting.likelihood.response import ResponseModel, Terms
 from cloglog_cli.fitting.likelihood.row_terms import RowMatrices
 from cloglog_cli.fitting.likelihood.running_totals import Increments
 from cloglog_cli.fitting.rows.basis import Basis
 from cloglog_cli.fitting.rows.block import Block
-from cloglog_cli.fitting.rows.reduction import Parts, Rows
+from cloglog_cli.fitting.rows.reduction import Parts, Rows, added
 from cloglog_cli.fitting.solver.objective import Evaluation, Objective
 
 
@@ -67,6 +72,11 @@ class Likelihood:
     @property
     def constrained(self) -> bool:
         return self.constraints.exist
+
+    @cached_property
+    def survived(self) -> ProportionalHazards | None:
+        """The periods without an event, if they have a closed form."""
+        return proportional_hazards(self.rows, self.response)
 
     def on_rows(self, rows: Rows) -> "Likelihood":
         """The same model on other rows of the same groups, in the same coordinates."""
@@ -143,7 +153,14 @@ class Likelihood:
                 return value, gradient, np.empty((len(value), 0, 0))
             return value, gradient, over_parameters(block, terms.observed_information())
 
-        value, gradient, curvature = self.rows.total(kernel, owners)
+        if self.survived is None or not len(owners):
+            rows = self.rows if self.survived is None else self.survived.with_events
+            value, gradient, curvature = rows.total(kernel, owners)
+        else:
+            of_events = self.survived.with_events.total(kernel, owners)
+            value, gradient, curvature = added(
+                of_events, self.survived.evaluate(points, with_curvature)
+            )
         gradient[self.held[owners]] = 0.0
         if with_curvature:
             curvature = self.completed(curvature, owners)

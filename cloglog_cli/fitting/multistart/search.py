@@ -168,7 +168,7 @@ def _starts_from_sample(likelihood: Likelihood) -> Floats | None:
     rows = likelihood.rows
     concave = likelihood.response.concave
     wanted = max(_SAMPLE_ROWS_PER_COLUMN * rows.width, _SAMPLE_ROWS)
-    stride = min(rows.length // wanted, _LONGEST_STRIDE)
+    stride = min(rows.sample_stride(wanted), _LONGEST_STRIDE)
     # A concave fit takes few passes anyway, and a sample's maximum may break its constraints.
     if rows.has_cohorts:  # a sample of the rows would break them up
         return None

@@ -36,7 +36,7 @@ def baseline(likelihood: Likelihood) -> Baseline:
         of_adjustments = [(known[name] * free).sum(axis=1, keepdims=True) for name in varying]
         return free.sum(axis=1, keepdims=True), constant, offset, *of_adjustments
 
-    rows = likelihood.rows
+    rows = likelihood.rows.spanning()
     varying = [name for name in rows.adjustments if name not in rows.constant_adjustments]
     count, *sums = rows.total(kernel)
     constant, offset, *means = (part / np.maximum(count, 1) for part in sums)

@@ -6,9 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cloglog_cli.core.arrays import Ints, spans
+from cloglog_cli.fitting.rows.follow_up import FollowUp
+from cloglog_cli.fitting.rows.period_rows import PeriodRows
 from cloglog_cli.fitting.rows.reduction import Rows
-from cloglog_cli.fitting.rows.stack import ResponseColumns, Stack, stack_of_one
+from cloglog_cli.fitting.rows.stack import FEW_LEVELS, ResponseColumns, Stack, stack_of_one
 from cloglog_cli.formula.design import Design
+from cloglog_cli.frame import periods
+from cloglog_cli.frame.period_design import PeriodDesign
 
 _SMALL_FIT_CELLS = 1 << 18  # a design up to this size is cheaper dense, and shares a stack
 _SMALL_FIT_ROWS = 1 << 13
@@ -16,7 +20,6 @@ _STACK_CELLS = 1 << 21
 _STACK_GROUPS = 4096
 _MANY_LEVELS = 40  # in a fit that is alone, a factor with more stays coded, for its sparsity
 _LEVELS_IN_STACK = 80  # with more, that gains more than sharing a stack does
-_FEW_LEVELS = 3  # so few indicator columns are faster dense than coded, however many the rows
 
 
 class Batch(NamedTuple):
@@ -51,6 +54,28 @@ def batches(design: Design, response: ResponseColumns, group: Ints, groups: int)
         yield Batch(members, _stored(padded), data_rows)
 
 
+def period_batches(
+    design: PeriodDesign, response: ResponseColumns, group: Ints, groups: int
+) -> Iterator[Batch]:
+    """For rows that span periods. Small groups are written out a stack at a time."""
+    if groups == 1:
+        everyone = FollowUp(design, response, np.arange(len(group)))
+        yield Batch(np.zeros(1, np.intp), PeriodRows(everyone), None)
+        return
+    ordered = FollowUp(design, response, np.argsort(group, kind="stable"))
+    sizes = np.bincount(group, minlength=groups)
+    starts = np.cumsum(sizes) - sizes
+    counts = np.bincount(group, design.length, groups).astype(np.intp)
+    for members in _companions(counts, design.at(*ordered.last_periods(slice(1)))):
+        subjects = np.concatenate([np.arange(starts[at], starts[at] + sizes[at]) for at in members])
+        if len(members) == 1 and counts[members[0]] > periods.FEW_PERIODS:
+            yield Batch(members, PeriodRows(ordered.take(subjects)), None)
+            continue
+        own = np.repeat(np.arange(len(members)), counts[members])
+        for batch in batches(*ordered.rows_of(ordered.periods(subjects)), own, len(members)):
+            yield Batch(members[batch.groups], batch.rows, None)
+
+
 def _companions(counts: Ints, design: Design) -> Iterator[Ints]:
     """The groups of each stack. Their rows are within a factor of 2, which bounds the padding."""
     classes = np.where(counts > 0, np.ceil(np.log2(np.maximum(counts, 8))), -1)
@@ -73,4 +98,4 @@ def _stored(stack: Stack) -> Rows:
     if groups > 1:
         return Rows(stack.densified())
     is_small = length * stack.predictor.width <= _SMALL_FIT_CELLS
-    return Rows(stack.densified(_MANY_LEVELS if is_small else _FEW_LEVELS))
+    return Rows(stack.densified(_MANY_LEVELS if is_small else FEW_LEVELS))

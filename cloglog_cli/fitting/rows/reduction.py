@@ -22,6 +22,8 @@ from cloglog_cli.fitting.rows.stack import Stack, systematic_sample
 
 Parts: TypeAlias = tuple[Array, ...]  # each array starts with the problems
 Kernel: TypeAlias = Callable[[Block], Parts]
+# From collapsed rows, as they now are, and their transform, to the rows that they were made from.
+Origin: TypeAlias = Callable[[Stack, Floats | None], "Rows"]
 
 
 class Totals(NamedTuple):
@@ -40,7 +42,7 @@ class Rows:
         self,
         stack: Stack,
         transform: Floats | None = None,
-        origin: collapse.Origin | None = None,
+        origin: "Origin | None" = None,
         keep: bool = False,
     ) -> None:
         predictor = stack.predictor
@@ -74,7 +76,7 @@ class Rows:
 
     def total(self, kernel: Kernel, owners: Ints | None = None) -> Parts:
         """Sums; for masks, whether any block's is true."""
-        return self.reduce(kernel, _added, owners)
+        return self.reduce(kernel, added, owners)
 
     def collect(
         self, kernel: Callable[[Block], list[Floats]], owners: Ints | None = None
@@ -102,7 +104,7 @@ class Rows:
             rows._layout.spans = [slice(0, rows.length)]
             return rows.total(kernel)
 
-        return reduce(_added, ordered_map(visit, in_whole_clusters(self._stack)))
+        return reduce(added, ordered_map(visit, in_whole_clusters(self._stack)))
 
     @property
     def totals(self) -> Totals:
@@ -119,18 +121,12 @@ class Rows:
     def updated(self, kernel: Callable[[Block], Mapping[str, Floats]]) -> "Rows":
         """With the values that the kernel gives for a block's `events`, `trials`, `offset`,
         `control_side` or `separated_side`. Each block may keep them, or work them out again."""
-        names: dict[str, None] = {}
+        return self.replacing(self.for_each_row(kernel))
 
-        def values(block: Block) -> Parts:
-            found = kernel(block)
-            names.update(dict.fromkeys(found))
-            return tuple(found.values())
-
-        columns = self._for_each_row(values)
-        stack = self._stack.replacing(**dict(zip(names, columns, strict=True)))
-        updated = Rows(stack, self._transform, self._origin)
+    def replacing(self, columns: Mapping[str, Floats]) -> "Rows":
+        updated = Rows(self._stack.replacing(**columns), self._transform, self._origin)
         updated._layout = self._layout
-        if not names.keys() & {"events", "trials"}:
+        if not columns.keys() & {"events", "trials"}:
             updated._totals = self._totals
         return updated
 
@@ -150,6 +146,14 @@ class Rows:
     def sample(self, stride: int) -> "Rows":
         """One row in `stride`."""
         return Rows(systematic_sample(self._stack, stride), self._transform, keep=True)
+
+    def sample_stride(self, wanted: int) -> int:
+        """The longest that leaves a sample with so many independent rows."""
+        return self.length // wanted
+
+    def spanning(self) -> "Rows":
+        """Rows whose design has the same span, if fewer are known to."""
+        return self
 
     def with_columns(self, columns: list[int]) -> "Rows":
         """With only these dense columns, untransformed. With none, a pass reads no design."""
@@ -191,19 +195,29 @@ class Rows:
     def collapsed(self, always: bool = False) -> "Rows":
         """With rows that share their covariates summed: where that pays, or `always` if few."""
         found = collapse.collapsed(self._stack, always)
-        return self if found is None else Rows(found[0], origin=found[1])
+        if found is None:
+            return self
+        summed, origin = found
+        return Rows(summed, origin=lambda now, basis: Rows(collapse.expanded(now, origin), basis))
 
     def uncollapsed(self) -> "Rows":
         """The data's own rows, each at the limit at which its collapsed row now lies."""
         if self._origin is None:
             return self
-        return Rows(collapse.expanded(self._stack, self._origin), self._transform)
+        return self._origin(self._stack, self._transform)
 
-    def _for_each_row(self, kernel: Kernel) -> Parts:
-        pieces = list(self._results(kernel, None))
-        if len(pieces) == 1:
-            return pieces[0]
-        return tuple(np.concatenate(own, axis=1) for own in zip(*pieces, strict=True))
+    def for_each_row(self, kernel: Callable[[Block], Mapping[str, Floats]]) -> dict[str, Floats]:
+        names: dict[str, None] = {}
+
+        def values(block: Block) -> Parts:
+            found = kernel(block)
+            names.update(dict.fromkeys(found))
+            return tuple(found.values())
+
+        pieces = list(self._results(values, None))
+        if len(pieces) > 1:
+            pieces[0] = tuple(np.concatenate(own, axis=1) for own in zip(*pieces, strict=True))
+        return dict(zip(names, pieces[0], strict=True))
 
     def _results(self, kernel: Kernel, owners: Ints | None) -> Iterator[Parts]:
         """The kernel's result for each block in turn. Threads share out blocks or problems."""
@@ -232,5 +246,5 @@ class Rows:
         )
 
 
-def _added(left: Parts, right: Parts) -> Parts:
+def added(left: Parts, right: Parts) -> Parts:
     return tuple(map(np.add, left, right))
