@@ -105,6 +105,8 @@ def test_other_refusals(cloglog):
     assert_refused(cloglog(f"fit {BEETLES} --title Beetles"), "--title goes with --plot")
     assert_refused(cloglog("predict --equation x --at x=0:1:100001 --plot a.png"), "100,000")
     assert_refused(cloglog(f"interpret {assays(101)} --plot a.png"), "1 to 100 rows")
+    assay = f"interpret {BEETLES} --dose concentration --plot a.png"
+    assert_refused(cloglog(f"{assay} --colour concentration"), "is the dose")
     with pytest.raises(cloglog_cli.InputError, match="Give it once"):
         cloglog_cli.fit("budworm.csv", "dead/n ~ sex", plot="a.png", color="sex", colour="sex")
 

@@ -143,7 +143,7 @@ def draw_panels(figure: PanelFigure) -> Canvas:
         set_x(page, axes, panel.x, extents[0], width, is_whole)
         set_y(axes, panel.y, extents[1], height)
         Painter(axes, panel, extents, by_series, largest, scale).paint()
-        axes.set_title(page.wrapped(panel.title, width, title_size), fontsize=title_size, pad=3)
+        axes.set_title(page.wrapped(panel.title, width, title_size), fontsize=title_size, pad=5)
         has_x_ticks = at + columns >= len(panels) or not figure.shares_x
         has_y_ticks = at % columns == 0 or not figure.shares_y
         axes.tick_params(labelbottom=has_x_ticks, labelleft=has_y_ticks)

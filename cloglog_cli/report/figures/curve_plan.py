@@ -63,6 +63,10 @@ class CurvePlan:
         chosen = chosen_columns(options, [*inputs.names, *model.groups.columns, *over_time])
         if {chosen.colour, chosen.panel} & {*over_time}:
             raise InputError("For curves at chosen periods, use predict --at period=A,B --plot.")
+        if dose is not None and dose in (chosen.colour, chosen.panel):
+            raise InputError(
+                f"'{dose}' is the dose, which runs along the axis. Choose another column."
+            )
         self.x = PERIOD if chosen.x in over_time else chosen.x or dose or self._usual_x(chosen)
         self.is_over_time = bool(over_time) and self.x == PERIOD
         self.is_continuous = self.is_over_time or (

@@ -15,6 +15,7 @@ from cloglog_cli.report.figures.parts import Layer, Shape
 from cloglog_cli.report.figures.splitting import Keyed
 
 _BEYOND = 0.5  # a dose is marked up to this share of the tested range outside it
+_VISIBLE = 1e-3  # a shorter extrapolation could not be seen
 _EXTRAPOLATED_POINTS = 20
 
 
@@ -67,7 +68,7 @@ def marked_doses(plan: CurvePlan, doses: DoseMarks, tested: Floats) -> Marked:
     outside = np.maximum(first - scaled(estimate), scaled(estimate) - last)
     is_shown = outside <= _BEYOND * (last - first)
     beyond = []
-    for mark in np.flatnonzero(is_shown & (outside > 0)):
+    for mark in np.flatnonzero(is_shown & (outside > _VISIBLE * (last - first))):
         start = np.clip(estimate[mark], *tested[cell[mark]])
         x = (np.geomspace if is_log else np.linspace)(start, estimate[mark], _EXTRAPOLATED_POINTS)
         beyond.append(at.take(np.full(len(x), mark))._replace(x=x))
