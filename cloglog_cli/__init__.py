@@ -3,10 +3,30 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cloglog_cli.api import InputError, Model, compare, convert, equation, fit, interpret, load
+    from cloglog_cli.api import (
+        InputError,
+        Model,
+        check,
+        compare,
+        convert,
+        equation,
+        fit,
+        interpret,
+        load,
+    )
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Model", "compare", "convert", "equation", "fit", "interpret", "load"]
+__all__ = [
+    "InputError",
+    "Model",
+    "check",
+    "compare",
+    "convert",
+    "equation",
+    "fit",
+    "interpret",
+    "load",
+]
 
 
 def __getattr__(name: str) -> Any:

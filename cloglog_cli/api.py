@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from cloglog_cli.commands import check as checking
 from cloglog_cli.commands import compare as comparing
 from cloglog_cli.commands import convert as converting
 from cloglog_cli.commands import fit as fitting
@@ -44,7 +45,17 @@ if TYPE_CHECKING:
     import pandas as pd
     from numpy.typing import ArrayLike
 
-__all__ = ["InputError", "Model", "compare", "convert", "equation", "fit", "interpret", "load"]
+__all__ = [
+    "InputError",
+    "Model",
+    "check",
+    "compare",
+    "convert",
+    "equation",
+    "fit",
+    "interpret",
+    "load",
+]
 Path = str | os.PathLike[str]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -156,6 +167,12 @@ class Model:
         """The effects table. Its sentences are in `attrs["sentences"]`."""
         return _frame(_run(interpreting, options, self._inputs, source=self._fit).report)
 
+    @_takes_options_of(checking)
+    def check(self, data: Data | None = None, **options: Any) -> "pd.DataFrame":
+        """The checks, on the fitted rows or on new `data`."""
+        result = _run(checking, options, self._inputs, source=self._fit, second=data)
+        return _frame(result.report, options.get("table"))
+
     def save(self, path: Path) -> None:
         if self._fit.model.is_equation:
             raise InputError(
@@ -224,6 +241,13 @@ def compare(*inputs: "Data | Model | Sequence[str | Model]", **options: Any) -> 
         raise InputError("Give data and formulas, or models, to compare.")
     items = [item._fit if isinstance(item, Model) else item for item in given]
     return _frame(_run(comparing, options, items=items).report, options.get("table"))
+
+
+@_takes_options_of(checking)
+def check(data: Data, formula: str, **options: Any) -> "pd.DataFrame":
+    """Fit `formula` and check it. With `table="influence"`, the rows that matter most."""
+    result = _run(checking, options, source=data, second=formula)
+    return _frame(result.report, options.get("table"))
 
 
 @_takes_options_of(converting)

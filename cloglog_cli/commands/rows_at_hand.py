@@ -11,6 +11,7 @@ from cloglog_cli.core.errors import InputError
 from cloglog_cli.core.options import as_given, choice, option
 from cloglog_cli.data.reader import Data
 from cloglog_cli.data.source import ReadOptions
+from cloglog_cli.formula.expressions import fills_missing, learning_calls
 from cloglog_cli.frame import digests
 from cloglog_cli.frame.encoding import design_of
 from cloglog_cli.frame.model_frame import ModelFrame, read_frame
@@ -37,38 +38,64 @@ def is_same_input(one: object, other: object) -> bool:
     return one is other and one is not None
 
 
-def _frame_of(model: Fitted, data: Data, reading: ReadOptions) -> ModelFrame:
-    """By the saved terms, so that other columns in the file do not matter."""
+def frame_for(model: Fitted, data: Data, reading: ReadOptions, *, spans: bool) -> ModelFrame:
+    """By the saved terms, so that other columns in the file do not matter.
+
+    A term that learned from the fitted rows, such as a spline, is not made to learn from these.
+    """
     assert model.schema.response is not None
-    side = " + ".join(["1", *map(str, model.encoding.variables)])
-    frame = read_frame(
-        data, [f"{model.schema.response.node} ~ {side}"], [model.spec], reading, spans=True
-    )
+    variables = ["1"]
+    for node in model.encoding.variables:
+        inputs = node.columns()
+        is_learned = len(inputs) == 1 and learning_calls([node]) and not fills_missing(node)
+        variables.append(f"`{inputs[0]}`" if is_learned else str(node))
+    formula = f"{model.schema.response.node} ~ {' + '.join(variables)}"
+    frame = read_frame(data, [formula], [model.spec], reading, spans=spans)
     group = model.groups.of_rows(frame.data)
     return replace(frame, groups=model.groups, group=group, dropped=model.estimates.rows_dropped)
+
+
+def refitted(model: Fitted, frame: ModelFrame, keep_maxima: bool) -> Fit:
+    """The model's own terms, levels and knots, fitted to these rows."""
+    spec = replace(model.spec, intervals="wald")
+    design = design_of(frame, model.encoding)
+    return fit_with_notes(
+        frame, model.formula, model.encoding, design, spec, complete=False, keep_maxima=keep_maxima
+    )
+
+
+def _rows_differ(model: Fitted, frame: ModelFrame) -> bool:
+    found = digests.digests_of(frame, model.encoding.uses, model.spec.by)
+    return digests.differ(model.digests, found)
+
+
+def _maxima_differ(model: Fitted, refit: Fit) -> bool:
+    then, now = model.estimates, refit.model.estimates
+    gap = np.abs(then.log_likelihood - now.log_likelihood) / (1 + np.abs(then.log_likelihood))
+    return not np.array_equal(then.rows, now.rows) or bool((gap > _SAME_MAXIMUM).any())
+
+
+def are_own_rows(model: Fitted, refit: Fit) -> bool:
+    assert refit.frame is not None
+    return not _maxima_differ(model, refit) and not _rows_differ(model, refit.frame)
 
 
 def with_rows(model: Fitted, data: Data, reading: ReadOptions) -> Fit:
     """The model's maximum is found again. Any other rows than its own are refused."""
     if model.is_equation:
         raise InputError("--data gives a saved model its rows. An equation was not fitted to any.")
-    frame = _frame_of(model, data, reading)
+    frame = frame_for(model, data, reading, spans=True)
     refusal = InputError(
         "--data does not hold the rows that the model was fitted to "
         f"({model.estimates.rows.sum():,} then, {frame.rows:,} now). Give the same data, with "
         "any options that were used to read them."
     )
-    if digests.differ(model.digests, digests.digests_of(frame, model.encoding.uses, model.spec.by)):
+    if _rows_differ(model, frame):
         raise refusal
-    spec = replace(model.spec, intervals="wald")
-    design = design_of(frame, model.encoding)
-    fit = fit_with_notes(
-        frame, model.formula, model.encoding, design, spec, complete=False, keep_maxima=True
-    )
+    fit = refitted(model, frame, keep_maxima=True)
+    if _maxima_differ(model, fit):
+        raise refusal
     then, now = model.estimates, fit.model.estimates
-    gap = np.abs(then.log_likelihood - now.log_likelihood) / (1 + np.abs(then.log_likelihood))
-    if not np.array_equal(then.rows, now.rows) or (gap > _SAME_MAXIMUM).any():
-        raise refusal
     # Its own table stays as it was saved. Only the cells' bounds may have been missing from it.
     estimates = then._replace(undetermined=now.undetermined, point=now.point)
     return replace(fit, model=replace(model, estimates=estimates, schema=fit.model.schema))

@@ -31,7 +31,8 @@ _IGNORED_BITS = np.uint64(12)  # 12 digits are kept, which survive being saved a
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def _mixed(values: Array) -> Array:
+def mixed_bits(values: Array) -> Array:
+    """A hash of each unsigned 64-bit integer."""
     mixed = values * _MULTIPLIER
     mixed ^= mixed >> np.uint64(32)
     mixed *= _MULTIPLIER
@@ -46,7 +47,7 @@ def _salt(name: str) -> np.uint64:
 def _hashes(values: Floats, name: str) -> Array:
     bits = np.where(np.isnan(values), np.nan, values + 0.0).view(np.uint64)
     rounded = (bits + (np.uint64(1) << (_IGNORED_BITS - np.uint64(1)))) >> _IGNORED_BITS
-    return _mixed(rounded + _salt(name))
+    return mixed_bits(rounded + _salt(name))
 
 
 def _as_numbers(column: Labels) -> Floats:
@@ -106,11 +107,11 @@ def digests_of(frame: ModelFrame, uses: Mapping[str, Use], by: tuple[str, ...]) 
     def of_rows(rows: slice) -> Array:
         base = sum((_hashes(column[rows], name) for name, column in shared.items()), np.uint64(0))
         run = base
-        totals = [_counted(_mixed(np.asarray(base)), frame, rows)]
+        totals = [_counted(mixed_bits(np.asarray(base)), frame, rows)]
         for name, column in columns.items():
             own = _hashes(column[rows], name)
             run = run + own
-            totals += [_counted(_mixed(each), frame, rows) for each in (base + own, run)]
+            totals += [_counted(mixed_bits(each), frame, rows) for each in (base + own, run)]
         return np.array(totals)
 
     keys = [ROWS]

@@ -8,7 +8,7 @@ import numpy as np
 
 from cloglog_cli.core.arrays import Floats, Ints, Mask, dot
 from cloglog_cli.data.dataset import Dataset
-from cloglog_cli.frame.response import ResponseSchema
+from cloglog_cli.frame.response import Response, ResponseSchema
 from cloglog_cli.inference.estimands import Estimand
 from cloglog_cli.inference.intervals import Interval, with_errors
 from cloglog_cli.inference.limits import WaldLimits
@@ -107,16 +107,20 @@ def _over_periods(limits: WaldLimits, data: Dataset, rows: NewRows) -> tuple[Flo
     return cumhaz, observed.mapped(lambda each: np.exp(-each))
 
 
-def residuals_of(
+def _read_residuals(
     model: Fitted, response: ResponseSchema, data: Dataset, rows: NewRows
 ) -> Residuals:
+    estimates = model.estimates
+    scale = np.where(estimates.is_survey, estimates.mean_weight, 1.0)[rows.group]
+    return residuals_of(model, response.read(data).times(1 / scale), known_curve(model, data), rows)
+
+
+def residuals_of(model: Fitted, response: Response, known: Curve, rows: NewRows) -> Residuals:
     """Leverage is the diagonal of the hat matrix under the expected information."""
     estimates, family = model.estimates, model.spec.distribution
-    scale = np.where(estimates.is_survey, estimates.mean_weight, 1.0)[rows.group]
-    events, trials, _ = response.read(data).times(1 / scale)
+    events, trials, _ = response
     parameters = Parameters.estimated(model, rows.group, estimates.leverage_root)
     eta = _movable(rows.predictor(parameters))
-    known = known_curve(model, data)
     inside = within_link(known.link, eta.value)
     tails = fitted_curve(model, known, rows.group).tails(inside)
     unknown = np.where(np.isnan(events) | np.isnan(inside), np.nan, 0.0)
@@ -166,7 +170,7 @@ def predict_rows(
         outcome=outcome,
         base=_through(Curve(link, {}), eta) if model.spec.adjustments else None,
         survival=surviving,
-        residuals=None if response is None else residuals_of(model, response, data, rows),
+        residuals=None if response is None else _read_residuals(model, response, data, rows),
         missing=rows.missing | np.isnan(outcome.estimate) & ~np.isnan(inside),
         beyond_link=np.isnan(inside) & ~np.isnan(eta.estimate),
         undetermined=np.isnan(eta.estimate) & ~rows.missing & ~estimates.failed[rows.group],

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Floats, Ints, dot
+from cloglog_cli.core.arrays import Floats, Ints, dot, spans
 from cloglog_cli.data.dataset import Dataset
 from cloglog_cli.formula.expressions import Use, used_as
 from cloglog_cli.frame.cohorts import earlier_totals, find_cohorts
+from cloglog_cli.frame.model_frame import ModelFrame
 from cloglog_cli.frame.periods import find_subjects, follow_up, in_periods
 from cloglog_cli.frame.response import Response
 from cloglog_cli.frame.spec import PERIOD
@@ -60,16 +61,46 @@ def residuals_over_time(model: Fitted, data: Dataset) -> Residuals:
         of_rows = _of_subjects if spec.duration else _of_inspections
         rows, sums = of_rows(model, data.take(kept), group[kept], response.take(kept))
         rows = kept[rows]
-        size = (estimates.dispersion * estimates.parameters)[group[rows]]
-        influence = dot(sums.score, sums.score) / (1 - sums.leverage) ** 2 / size
-        found[:, rows] = Residuals(
-            deviance=np.sign(sums.excess) * np.sqrt(np.maximum(sums.deviance, 0)),
-            pearson=np.where(sums.excess == 0, 0.0, sums.excess / np.sqrt(sums.variance)),
-            leverage=sums.leverage,
-            cooks_distance=np.where(sums.leverage < FULL_LEVERAGE, influence, np.nan),
-            martingale=sums.excess,
-        )
+        found[:, rows] = _from_sums(model, sums, group[rows])
     return Residuals(*found)
+
+
+def residuals_of_subjects(model: Fitted, frame: ModelFrame, response: Response) -> Residuals:
+    """(subjects,) by their codes, for a frame that has a row for each period."""
+    assert frame.subjects is not None
+    subject = frame.subjects.code
+    totals = _no_sums(model, int(subject.max()) + 1)
+    for span in spans(len(subject), _CELLS_AT_ONCE // (totals.score.shape[1] + 2)):
+        rows = np.arange(span.start, span.stop)
+        risk = _risks(model, frame.data.take(rows), frame.group[span])
+        sums = _binomial_sums(model, response.events[span], response.trials[span], risk)
+        _add(totals, sums, subject[span])
+    group = np.zeros(len(totals.excess), np.intp)
+    group[subject] = frame.group
+    return _from_sums(model, totals, group)
+
+
+def _from_sums(model: Fitted, sums: _Sums, group: Ints) -> Residuals:
+    size = (model.estimates.dispersion * model.estimates.parameters)[group]
+    influence = dot(sums.score, sums.score) / (1 - sums.leverage) ** 2 / size
+    return Residuals(
+        deviance=np.sign(sums.excess) * np.sqrt(np.maximum(sums.deviance, 0)),
+        pearson=np.where(sums.excess == 0, 0.0, sums.excess / np.sqrt(sums.variance)),
+        leverage=sums.leverage,
+        cooks_distance=np.where(sums.leverage < FULL_LEVERAGE, influence, np.nan),
+        martingale=sums.excess,
+    )
+
+
+def _no_sums(model: Fitted, count: int) -> _Sums:
+    size = model.estimates.leverage_root.shape[2]
+    return _Sums(*np.zeros((4, count)), np.zeros((count, size)))  # type: ignore[call-arg]
+
+
+def _add(totals: _Sums, sums: _Sums, subject: Ints) -> None:
+    firsts = np.flatnonzero(np.diff(subject, prepend=-1))
+    for total, own in zip(totals, sums, strict=True):
+        np.add.at(total, subject[firsts], np.add.reduceat(own, firsts))
 
 
 def _risks(model: Fitted, data: Dataset, group: Ints) -> Risk:
@@ -100,17 +131,12 @@ def _of_subjects(
 ) -> tuple[Ints, _Sums]:
     entry, last = follow_up(data, model.spec)
     subject = find_subjects(data, model.spec, group, response.events, entry, last).code
-    count = int(subject.max()) + 1
-    size = model.estimates.leverage_root.shape[2]
-    totals = _Sums(*np.zeros((4, count)), np.zeros((count, size)))  # type: ignore[call-arg]
-    for source, periods in in_periods(data, entry, last, _CELLS_AT_ONCE // (size + 2)):
+    totals = _no_sums(model, int(subject.max()) + 1)
+    at_once = _CELLS_AT_ONCE // (totals.score.shape[1] + 2)
+    for source, periods in in_periods(data, entry, last, at_once):
         events = response.events[source] * (periods.numbers(PERIOD) == last[source])
         risk = _risks(model, periods, group[source])
-        firsts = np.flatnonzero(np.diff(source, prepend=-1))
-        for total, own in zip(
-            totals, _binomial_sums(model, events, response.trials[source], risk), strict=True
-        ):
-            np.add.at(total, subject[source[firsts]], np.add.reduceat(own, firsts))
+        _add(totals, _binomial_sums(model, events, response.trials[source], risk), subject[source])
     order = np.lexsort((last, subject))
     return order[np.diff(subject[order], append=-1) != 0], totals
 
