@@ -4,7 +4,8 @@ BIN := .venv/bin
 .PHONY: demo test bench study
 
 demo: .venv/installed
-	$(BIN)/cloglog fit sample_data/beetles.csv 'dead/exposed ~ concentration'
+	$(BIN)/cloglog interpret sample_data/finney.csv 'affected/total ~ log10(dose)' \
+	  --link probit --dose dose --probability 0.5,0.9
 
 test: .venv/installed-dev
 	$(BIN)/ruff check .
