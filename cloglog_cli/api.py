@@ -36,7 +36,7 @@ from cloglog_cli.data.reader import Data
 from cloglog_cli.data.source import ReadOptions
 from cloglog_cli.frame.spec import Spec
 from cloglog_cli.inference.fit import Fit
-from cloglog_cli.inference.intervals import covariances
+from cloglog_cli.inference.fit_statistics import covariances
 from cloglog_cli.output.formats import render
 from cloglog_cli.report.fit_tables import fit_report
 from cloglog_cli.report.tables import Report

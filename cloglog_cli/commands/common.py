@@ -31,7 +31,7 @@ STANDARD_STREAM = "-"
 PLOTTING = ("plot", *options_of(PlotOptions))  # for a command that draws nothing to leave out
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Delivery:
     """Where the results go."""
 

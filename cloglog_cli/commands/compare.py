@@ -31,7 +31,7 @@ Compare links and formulas on the same rows. The tables are 'models', best first
 """
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Request:
     items: Sequence[Any] = argument(
         "DATA FORMULA... | MODEL...",

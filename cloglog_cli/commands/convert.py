@@ -45,7 +45,7 @@ and the slope dp/dη; a pipe gets one number for each line in.
 _DIGITS = 10
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Request:
     values: Sequence[Any] | None = argument(
         "VALUES",

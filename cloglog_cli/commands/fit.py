@@ -23,8 +23,10 @@ Fit a model, with Wald and profile intervals. The tables are 'coefficients' and 
 """
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Request:
+    """The arguments and options of `fit`."""
+
     data: Any = argument("DATA", "A data file, or - for standard input.")
     formula: str = argument("FORMULA", "As in R, in quotes: 'events/trials ~ x + group'.")
     stays_live: bool = False  # whether the caller will ask the fit further questions

@@ -39,8 +39,10 @@ the model first, and takes every option of fit.
 """
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Request:
+    """The arguments and options of `interpret`."""
+
     source: Any = argument(
         "DATA | MODEL",
         "A data file, or a model from 'fit --save'; - is standard input. Not with --equation.",

@@ -51,7 +51,7 @@ terminal gets a table and a pipe gets CSV.
 """
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Request:
     model: Any = argument(
         "MODEL",

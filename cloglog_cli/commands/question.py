@@ -37,8 +37,10 @@ def settings_option(metavar: str, help: str) -> Any:
     return option(metavar, help, assignments, default={}, repeatable=True)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Question:
+    """What `interpret` is asked."""
+
     per: Mapping[str, object] = settings_option(
         "TERM=STEP", "Give a coefficient's effect for this step. Repeatable."
     )

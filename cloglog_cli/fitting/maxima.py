@@ -12,13 +12,6 @@ from cloglog_cli.fitting.maximum import Maximum
 from cloglog_cli.fitting.profile.functions import Ratios
 from cloglog_cli.fitting.profile.limits import upper_limits
 from cloglog_cli.fitting.profile.nonlinear import NonlinearFunctions, Quantities
-from cloglog_cli.fitting.profile.quantities import (
-    linear_falls,
-    nonlinear_falls,
-    nonlinear_upper_limits,
-)
-from cloglog_cli.fitting.profile.ratios import ratio_upper_limits
-from cloglog_cli.fitting.profile.restricted import restricted_falls
 
 LEAST_DROP = 1e-12  # a quasi fit with less scatter is perfect, and its profile is only rounding
 
@@ -65,6 +58,8 @@ class Maxima(NamedTuple):
         """How far the log-likelihood must fall for each linear function to have its value: half
         the likelihood-ratio statistic. `drop` is that of a limit, and only sets the scale."""
 
+        from cloglog_cli.fitting.profile.quantities import linear_falls
+
         def of_share(maximum: Maximum, places: Ints, own: Ints) -> Floats:
             working = in_working_coordinates(maximum, places, functions[own])
             return linear_falls(maximum, places, working, values[own], drop[own])
@@ -73,6 +68,8 @@ class Maxima(NamedTuple):
 
     def ratio_upper_limits(self, owners: Ints, ratios: Ratios, drop: Floats) -> Floats:
         """The same limits for ratios, whose denominators must stay positive within them."""
+
+        from cloglog_cli.fitting.profile.ratios import ratio_upper_limits
 
         def of_share(maximum: Maximum, places: Ints, own: Ints) -> Floats:
             working = (
@@ -97,6 +94,8 @@ class Maxima(NamedTuple):
     ) -> Floats:
         """The same limits for sign times any smooth quantities, which never exceed `bound`."""
 
+        from cloglog_cli.fitting.profile.quantities import nonlinear_upper_limits
+
         def of_share(maximum: Maximum, places: Ints, own: Ints) -> Floats:
             functions = NonlinearFunctions(quantities, problems[own], maximum.transform(), places)
             signed = functions.scaled(sign[own])
@@ -107,6 +106,8 @@ class Maxima(NamedTuple):
     def nonlinear_falls(
         self, owners: Ints, quantities: Quantities, problems: Ints, values: Floats, drop: Floats
     ) -> Floats:
+        from cloglog_cli.fitting.profile.quantities import nonlinear_falls
+
         def of_share(maximum: Maximum, places: Ints, own: Ints) -> Floats:
             functions = NonlinearFunctions(quantities, problems[own], maximum.transform(), places)
             return nonlinear_falls(maximum, places, functions, values[own], drop[own])
@@ -115,6 +116,8 @@ class Maxima(NamedTuple):
 
     def restricted_falls(self, owners: Ints, restrictions: Floats, values: Floats) -> Floats:
         """The falls under several restrictions·θ = values at once: (problems, r, parameters)."""
+
+        from cloglog_cli.fitting.profile.restricted import restricted_falls
 
         def of_share(maximum: Maximum, places: Ints, own: Ints) -> Floats:
             normals = restrictions[own] @ maximum.transform()[places]

@@ -53,8 +53,10 @@ class Block(NamedTuple):
         return {name for node in self.term for name in node.columns()}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Encoding:
+    """The terms, with what they learned from the fitted rows: all that a design needs."""
+
     terms: Terms
     levels: Mapping[Node, Levels]  # of each variable that is a factor
     learned: Mapping[Node, Floats]  # (groups, constants) of each call that learns

@@ -15,7 +15,7 @@ from cloglog_cli.formula.levels import Levels
 from cloglog_cli.formula.syntax import Node
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Numeric:
     """One column of numbers, or the several columns of a polynomial or a spline."""
 
@@ -42,7 +42,7 @@ class Numeric:
         return f"{self.node}{choice + 1 if self.width > 1 else ''}"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Factor:
     """One indicator column for each level. Its values are codes, never the indicators."""
 

@@ -50,8 +50,10 @@ from cloglog_cli.frame.weighting import has_fractional_weights, refuse_lone_unit
 _TABLE_CELLS = 1 << 22  # groups times the longest follow-up
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ModelFrame:
+    """The rows of one fit, with all that is known of each before there is a design."""
+
     data: Dataset
     response: Response  # of all the copies of each row
     response_schema: ResponseSchema

@@ -74,6 +74,8 @@ def response_uses(node: Node, by_label: bool) -> dict[str, Use]:
 
 @dataclass(frozen=True, kw_only=True)
 class ResponseSchema:
+    """What the left side of the formula was found to mean."""
+
     node: Node
     form: Form
     counts: bool  # a Poisson response, as opposed to a binomial one

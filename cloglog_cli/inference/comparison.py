@@ -13,55 +13,15 @@ from cloglog_cli.formula.encoding import Encoding
 from cloglog_cli.formula.terms import Term
 from cloglog_cli.frame import digests
 from cloglog_cli.frame.encoding import design_of
-from cloglog_cli.inference.distributions import chi_square_p
 from cloglog_cli.inference.fit import Fit, fit_frame
+from cloglog_cli.inference.fit_statistics import criteria
 from cloglog_cli.inference.nesting import embedding, freed_bounds, has_every_term
 from cloglog_cli.inference.restrictions import penalised_test, restrictions_of
 from cloglog_cli.inference.tests import Test, likelihood_ratio_test, wald_test
-from cloglog_cli.model.estimates import Estimates
 from cloglog_cli.model.fitted import Fitted
 
 _TIED = 9  # decimals at which two models rank as equal, and keep their order
 _SAME_ROWS = 1e-7  # relative, for a saturated log-likelihood that two fits each worked out
-
-
-class Criteria(NamedTuple):
-    """Each is (groups,). A quasi fit or a survey has no likelihood, and so none of these."""
-
-    log_likelihood: Floats
-    aic: Floats
-    aicc: Floats
-    bic: Floats
-
-
-def criteria(estimates: Estimates) -> Criteria:
-    likelihood = np.where(estimates.quasi | estimates.is_survey, np.nan, estimates.log_likelihood)
-    size = estimates.parameters
-    spare = estimates.rows - size - 1
-    aic = 2 * size - 2 * likelihood
-    return Criteria(
-        likelihood,
-        aic,
-        np.where(spare > 0, aic + 2 * size * (size + 1) / spare, np.nan),
-        np.log(estimates.rows) * size - 2 * likelihood,
-    )
-
-
-def lack_of_fit_p(estimates: Estimates) -> Floats:
-    """From Pearson's statistic, which says nothing of 0/1 rows or of a weighted sample."""
-    is_tested = estimates.grouped & ~estimates.is_survey
-    return chi_square_p(estimates.pearson, np.where(is_tested, estimates.df_residual, 0))
-
-
-def is_overdispersed(model: Fitted) -> Mask:
-    """Clearly so, and in a fit whose errors do not allow for it."""
-    estimates = model.estimates
-    df = np.where(estimates.df_residual > 0, estimates.df_residual, np.nan)
-    ratio = estimates.pearson / df
-    # Wilson and Hilferty's normal deviate for chi-square; 2.33 is p = 0.01.
-    deviate = (np.cbrt(ratio) - 1 + 2 / (9 * df)) / np.sqrt(2 / (9 * df))
-    is_clear = (deviate > 2.33) & (ratio > 1.5) & (estimates.deviance > 1.25 * df)
-    return estimates.grouped & is_clear & ~estimates.quasi & (model.spec.covariance != "robust")
 
 
 class Ranking(NamedTuple):

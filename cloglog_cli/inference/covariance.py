@@ -14,7 +14,6 @@ from cloglog_cli.fitting.likelihood.likelihood import Likelihood
 from cloglog_cli.fitting.likelihood.penalties import NO_PENALTY
 from cloglog_cli.fitting.maximum import Maximum, find_maximum
 from cloglog_cli.frame.spec import Spec
-from cloglog_cli.inference.unit_scores import UnitScores
 from cloglog_cli.model.estimates import UNESTIMATED_SHARE
 
 _FEW_UNITS = (
@@ -51,6 +50,8 @@ def covariance_of(
     if spec.covariance != "robust":
         none = np.zeros(root.shape[:2], bool)
         return Covariance(root, expected, none, none, units, df)
+
+    from cloglog_cli.inference.unit_scores import UnitScores
 
     scores = UnitScores(on_own_rows, maximum.points, expected, maximum.transform())
     meat, lone, units, concentration = scores.sums(jackknife=spec.sandwich == "jackknife")

@@ -18,7 +18,8 @@ def critical_value(level: float, df: Floats) -> Floats:
         return np.full(df.shape, -normal_quantile(np.log([tail]))[0])
     from scipy.special import stdtrit
 
-    return np.asarray(-stdtrit(df, tail))
+    distinct, places = np.unique(df, return_inverse=True)
+    return np.asarray(-stdtrit(distinct, tail)[places]).reshape(df.shape)
 
 
 def two_sided_p(statistic: Floats, df: Floats) -> Floats:

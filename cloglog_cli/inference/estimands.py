@@ -47,7 +47,7 @@ class OfPredictor(NamedTuple):
     direction: float  # 1 if it rises, and -1 if it falls
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Estimand:
     """n quantities of one kind, on the scale on which their limits are found."""
 

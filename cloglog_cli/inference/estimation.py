@@ -14,7 +14,6 @@ from cloglog_cli.fitting.likelihood.response import ResponseModel
 from cloglog_cli.fitting.maxima import Maxima
 from cloglog_cli.fitting.maximum import Maximum, find_maximum
 from cloglog_cli.fitting.multistart.controls import without_contradictions
-from cloglog_cli.fitting.profile.quantities import linear_falls
 from cloglog_cli.fitting.rows.batches import Batch, batches, period_batches
 from cloglog_cli.fitting.rows.stack import ResponseColumns
 from cloglog_cli.formula.design import Design
@@ -218,6 +217,8 @@ class _StackFit:
         group, column = np.nonzero(wanted & (~failed & (drop > _LEAST_DROP))[:, None])
         if group.size:
             functions = self.maximum.transform()[group, column]
+            from cloglog_cli.fitting.profile.quantities import linear_falls
+
             falls = linear_falls(self.maximum, group, functions, np.zeros(len(group)), drop[group])
             result.fall_at_zero[group, column] = falls
 

@@ -24,8 +24,10 @@ from cloglog_cli.model.fitted import Fitted
 _UNMOVED = 1e-9  # relative to the coefficient that a direction moves most
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class FittedRows:
+    """What a fit holds beyond its model."""
+
     frame: ModelFrame
     problem: Problem
     maxima: Maxima | None  # if they were kept, so that anything can be profiled
@@ -33,8 +35,10 @@ class FittedRows:
     impossible_control: Ints  # (groups,) the first whose outcome cannot happen there, or -1
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Fit:
+    """A model, with its rows if they are at hand."""
+
     model: Fitted
     rows: FittedRows | None = None  # absent for a saved model or an equation
 

@@ -11,7 +11,6 @@ from cloglog_cli.inference.distributions import critical_value, two_sided_p
 from cloglog_cli.inference.estimands import Estimand, Ratio
 from cloglog_cli.inference.parameters import Parameters
 from cloglog_cli.inference.risks import NewRows
-from cloglog_cli.model.estimates import Estimates
 from cloglog_cli.model.fitted import Fitted
 
 _CELLS_AT_ONCE = 1 << 21
@@ -74,29 +73,6 @@ class Interval(NamedTuple):
         return self._replace(estimate=estimate, low=low, high=high)
 
 
-def standard_errors(estimates: Estimates) -> Floats:
-    """(groups, parameters). An estimate at infinity or on a bound has none."""
-    is_regular = np.isfinite(estimates.estimate) & ~estimates.at_bound
-    errors = estimates.errors(estimates.root, np.arange(estimates.groups)[:, None])
-    return np.where(is_regular, errors, np.nan)
-
-
-def covariances(estimates: Estimates) -> Floats:
-    """(groups, parameters, parameters), empty for any parameter without a standard error."""
-    root = np.where(np.isnan(standard_errors(estimates))[..., None], np.nan, estimates.root)
-    return root @ root.swapaxes(1, 2)
-
-
-def coefficient_p_values(model: Fitted) -> Floats:
-    """(groups, parameters): the likelihood-ratio ones where the fit found them, else Wald's."""
-    estimates = model.estimates
-    error = standard_errors(estimates)
-    wald_statistic = np.where(error > 0, estimates.estimate / error, np.nan)
-    likelihood_root = np.sqrt(2 * estimates.fall_at_zero / estimates.dispersion[:, None])
-    statistic = np.where(np.isnan(likelihood_root), wald_statistic, likelihood_root)
-    return two_sided_p(statistic, model.test_df()[:, None])
-
-
 def is_at_zero(model: Fitted, rows: NewRows) -> Mask:
     """A slope that a constraint holds at zero is left at a trace, to say where the controls lie."""
     value = rows.predictor(Parameters.estimated(model, rows.group)).value
@@ -121,8 +97,7 @@ def with_errors(model: Fitted, estimand: Estimand) -> tuple[Floats, Floats]:
 def symmetric(
     estimate: Floats, error: Floats, df: Floats, level: float, method: Method, tested: bool
 ) -> Interval:
-    distinct, places = np.unique(df, return_inverse=True)
-    margin = critical_value(level, distinct)[places] * error
+    margin = critical_value(level, df) * error
     p_value = two_sided_p(np.where(error > 0, estimate / error, np.nan), df) if tested else None
     return Interval.of(estimate, estimate - margin, estimate + margin, method, p_value)
 

@@ -5,13 +5,12 @@ import numpy as np
 from cloglog_cli.core.arrays import Floats, Ints, Mask
 from cloglog_cli.inference.distributions import critical_value
 from cloglog_cli.inference.estimands import Estimand, Ratio
+from cloglog_cli.inference.fit_statistics import coefficient_p_values, standard_errors
 from cloglog_cli.inference.intervals import (
     Interval,
     Method,
     cell_bounds,
-    coefficient_p_values,
     fieller,
-    standard_errors,
     symmetric,
     wald,
     with_bounds,

@@ -20,7 +20,7 @@ _CANCELLED = 1e-12
 _BESIDE_EDGE = 1e-10  # the solver stops just short of an edge, so that rounding never crosses it
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Parameters:
     """Several values of θ, and which of them each of n rows is evaluated at.
 

@@ -41,8 +41,10 @@ def _distinct(*parts: Floats) -> tuple[Ints, Ints]:
     return first_appearance(np.unique(keys, return_inverse=True)[1])
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Profiles:
+    """One for each quantity of the estimand."""
+
     model: Fitted
     maxima: Maxima
     estimand: Estimand

@@ -23,8 +23,10 @@ MOST_SCENARIO_CELLS = 20_000_000
 Settings = Mapping[str, Labels]  # each column's value in each scenario, as it was typed
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Scenarios:
+    """The settings at which a question is put, each to one group."""
+
     model: Fitted
     first: Settings
     versus: Settings  # what the second side of a comparison changes; empty if there is none

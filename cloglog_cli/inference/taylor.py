@@ -14,7 +14,7 @@ def _outer(left: Floats, right: Floats) -> Floats:
     return left[:, :, None] * right[:, None, :]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Taylor:
     """n quantities, expanded in m coordinates. A gradient of NaN means that none exists."""
 

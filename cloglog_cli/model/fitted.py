@@ -18,8 +18,10 @@ from cloglog_cli.links import adjustments
 from cloglog_cli.model.estimates import CONVERGED, Estimates, blank_estimates
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Fitted:
+    """A fitted model, or one for each group: all that is saved, and no rows."""
+
     spec: Spec
     formula: str
     encoding: Encoding

@@ -9,7 +9,8 @@ from cloglog_cli.core.columns import text_column
 from cloglog_cli.core.notes import Code, Note
 from cloglog_cli.formula.terms import label
 from cloglog_cli.frame import digests
-from cloglog_cli.inference.comparison import PairTest, criteria, ranking
+from cloglog_cli.inference.comparison import PairTest, ranking
+from cloglog_cli.inference.fit_statistics import criteria
 from cloglog_cli.inference.tests import Test
 from cloglog_cli.model.estimates import FAILED
 from cloglog_cli.model.fitted import Fitted

@@ -31,7 +31,7 @@ _ROWS_AT_ONCE = 1 << 15
 _HEADINGS = {Method.WALD: "Wald", Method.FIELLER: "Fieller", Method.EXACT: "one-sided"}
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Effects:
     """Columns are held once for each subject, a coefficient or a scenario, that has rows."""
 

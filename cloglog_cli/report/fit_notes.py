@@ -4,8 +4,8 @@ import numpy as np
 
 from cloglog_cli.core.errors import listing
 from cloglog_cli.core.notes import Code, Note
-from cloglog_cli.inference.comparison import is_overdispersed
 from cloglog_cli.inference.fit import FittedRows
+from cloglog_cli.inference.fit_statistics import is_overdispersed
 from cloglog_cli.links.adjustments import POWERS
 from cloglog_cli.model.estimates import SEPARATED
 from cloglog_cli.model.fitted import Fitted

@@ -4,8 +4,13 @@ import numpy as np
 
 from cloglog_cli.core.arrays import Floats, Ints
 from cloglog_cli.core.columns import text_column
-from cloglog_cli.inference.comparison import criteria, lack_of_fit_p
-from cloglog_cli.inference.intervals import Method, coefficient_p_values, standard_errors, symmetric
+from cloglog_cli.inference.distributions import critical_value
+from cloglog_cli.inference.fit_statistics import (
+    coefficient_p_values,
+    criteria,
+    lack_of_fit_p,
+    standard_errors,
+)
 from cloglog_cli.model.estimates import FAILED
 from cloglog_cli.model.fitted import Fitted
 from cloglog_cli.report.description import model_facts
@@ -52,11 +57,12 @@ def coefficient_table(model: Fitted) -> Table:
     shown = terms.astype(bool)
     group = np.nonzero(shown)[0]
     value, error = estimates.estimate[shown], standard_errors(estimates)[shown]
-    wald = symmetric(value, error, model.test_df()[group], spec.level, Method.WALD, tested=False)
+    margin = critical_value(spec.level, model.test_df())[group] * error
     if spec.intervals not in ("both", "wald"):
-        wald.low[:] = wald.high[:] = np.nan
+        margin[:] = np.nan
+    wald_low, wald_high = value - margin, value + margin
     profile = estimates.profile_low[shown], estimates.profile_high[shown]
-    scale = on_one_scale([value, error, wald.low, wald.high, *profile], error)
+    scale = on_one_scale([value, error, wald_low, wald_high, *profile], error)
     statistic = np.where(error > 0, value / error, np.nan)
     is_normal = np.isinf(model.test_df()).all()
     fields: list[Field] = [
@@ -65,7 +71,7 @@ def coefficient_table(model: Fitted) -> Table:
         figure("std_error", error, scale, "SE"),
         figure("statistic", statistic, fixed(2), "z" if is_normal else "t", family="test"),
         p_value_column(coefficient_p_values(model)[shown])._replace(role=Role.FIGURE),
-        Limits("wald_", wald.low, wald.high, level_heading(spec.level, "Wald"), scale, "limits"),
+        Limits("wald_", wald_low, wald_high, level_heading(spec.level, "Wald"), scale, "limits"),
         Limits("profile_", *profile, level_heading(spec.level, "profile"), scale, "limits"),
         *([Column("status", estimates.status[group])] if spec.by else []),
         *reference_columns(model, group),

@@ -6,7 +6,7 @@ import numpy as np
 
 from cloglog_cli.core.notes import Code, Note
 from cloglog_cli.frame.model_frame import ModelFrame
-from cloglog_cli.inference.intervals import standard_errors
+from cloglog_cli.inference.fit_statistics import standard_errors
 from cloglog_cli.model.fitted import Fitted
 from cloglog_cli.report.description import unit_in_words
 from cloglog_cli.report.term_notes import about_terms

@@ -94,7 +94,7 @@ def interval_hazards(tails: Tails, log_rise: Floats, follows: Mask) -> Tails:
     )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class CohortTerms:
     """What `RowTerms` is to independent rows."""
 

@@ -8,7 +8,7 @@ import numpy as np
 from cloglog_cli.core.arrays import Floats, Mask, dot, norm
 from cloglog_cli.core.linear import generic_vector
 from cloglog_cli.fitting.likelihood.likelihood import Likelihood
-from cloglog_cli.fitting.multistart.starts import Baseline, with_extras
+from cloglog_cli.fitting.multistart.starts import HOPELESS, Baseline, with_extras
 from cloglog_cli.fitting.multistart.step_curves import StepCurves, ordered_along, step_curves
 
 _EVEN_PLACES = 7  # curves centred at evenly spaced quantiles of the main axis
@@ -23,7 +23,6 @@ _CENTRAL_SHARES = (0.1, 0.9)  # the curve passes its central row within these sh
 _LONGEST_PERTURBED = 5.0  # a first fit that is longer has saturated, and is shortened to this
 _TIE_BREAK = 1e-9  # gives a flat first fit some direction
 
-HOPELESS = 12.0  # log-likelihood units below the best, from which no ascent is expected to win
 _GAIN_MARGIN = 0.25  # a start misses its maximum by about this share of the fit's gain,
 _MISFIT_MARGIN = 0.5  # and by this share of its shortfall from the saturated model
 _EFFORT = 800  # rows times starts: many rows smooth the likelihood, and make each start dear

@@ -12,8 +12,8 @@ import numpy as np
 from cloglog_cli.core.arrays import Floats, Ints, Mask
 from cloglog_cli.fitting.likelihood.likelihood import Likelihood
 from cloglog_cli.fitting.likelihood.response import ResponseModel
-from cloglog_cli.fitting.multistart.candidates import HOPELESS
 from cloglog_cli.fitting.multistart.search import TIE, Accuracy, LocalMaxima, search
+from cloglog_cli.fitting.multistart.starts import HOPELESS
 from cloglog_cli.fitting.rows.block import Block
 from cloglog_cli.fitting.rows.reduction import Parts, Rows
 

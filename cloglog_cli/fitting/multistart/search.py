@@ -8,9 +8,7 @@ import numpy as np
 
 from cloglog_cli.core.arrays import Floats, Ints, Mask, norm
 from cloglog_cli.fitting.likelihood.likelihood import Likelihood
-from cloglog_cli.fitting.multistart.candidates import HOPELESS, candidate_starts, screened
-from cloglog_cli.fitting.multistart.hyperplanes import step_starts
-from cloglog_cli.fitting.multistart.starts import baseline, flat_start
+from cloglog_cli.fitting.multistart.starts import HOPELESS, baseline, flat_start
 from cloglog_cli.fitting.solver.newton import USUAL_EVALUATIONS, Solution, maximise
 
 TIE = 1e-9  # log-likelihoods this close are equal: far above rounding, far below any meaning
@@ -97,6 +95,9 @@ def search(likelihood: Likelihood, accuracy: Accuracy = Accuracy.USUAL) -> Local
     flat = flat_start(likelihood, base)
     if likelihood.response.concave or not likelihood.width:
         return ascend_all(likelihood, flat[:, None], True, accuracy)
+
+    from cloglog_cli.fitting.multistart.candidates import candidate_starts, screened
+    from cloglog_cli.fitting.multistart.hyperplanes import step_starts
 
     everyone = np.arange(likelihood.groups)
     first = ascend(likelihood, flat, everyone, Accuracy.ROUGH)

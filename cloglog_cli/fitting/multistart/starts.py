@@ -13,6 +13,7 @@ from cloglog_cli.fitting.rows.reduction import Parts
 from cloglog_cli.links.curve import Curve
 
 # Between asymptotes, a start keeps to these shares of the range, where the curve has a gradient.
+HOPELESS = 12.0  # log-likelihood units below the best, from which no ascent is expected to win
 _LEAST_SHARE = 0.1  # of the overall rate, or of a half
 _MOST_SHARE = 0.95
 

@@ -14,7 +14,6 @@ from cloglog_cli.fitting.likelihood.constraints import NEAR_EDGE, ZERO_SLOPE
 from cloglog_cli.fitting.likelihood.large_factor import as_arrowhead
 from cloglog_cli.fitting.likelihood.likelihood import Likelihood
 from cloglog_cli.fitting.maximum import Maximum
-from cloglog_cli.fitting.profile.branches import Branches, may_branch
 from cloglog_cli.fitting.profile.functions import Functions, LinearFunctions, Targets
 from cloglog_cli.fitting.profile.methods import (
     FixedCurvature,
@@ -214,19 +213,19 @@ class Profiler:
     def limits(self, functions: Functions, bound: Floats) -> Floats:
         targets = self._targets(functions, bound)
         limits = self._search(follow_profiles, targets)
-        self._try_other_branches(Branches.outermost, limits, targets)
+        self._try_other_branches(limits, targets)
         return limits
 
     def limits_with_restarts(self, functions: Functions, bound: Floats) -> Floats:
         targets = self._targets(functions, bound)
         limits = self._search(follow_with_restarts, targets)
-        self._try_other_branches(Branches.outermost, limits, targets)
+        self._try_other_branches(limits, targets)
         return limits
 
     def falls(self, functions: Functions, values: Floats) -> Floats:
         targets = self._targets(functions, np.full(len(values), np.inf))._replace(bound=values)
         falls = self._search(falls_at_bounds, targets)
-        self._try_other_branches(Branches.least_falls, falls, targets)
+        self._try_other_branches(falls, targets, are_falls=True)
         return falls
 
     def _search(self, follow: _Follow, targets: Targets) -> Floats:
@@ -297,11 +296,13 @@ class Profiler:
             limits[some] = np.where(method.gives_up & np.isinf(found), np.nan, found)
 
     def _try_other_branches(
-        self,
-        improve: Callable[[Branches, Targets, Floats], Floats],
-        limits: Floats,
-        targets: Targets,
+        self, limits: Floats, targets: Targets, are_falls: bool = False
     ) -> None:
+        if self._likelihood.response.concave and self._likelihood.penalty.concave:
+            return
+        from cloglog_cli.fitting.profile.branches import Branches, may_branch
+
+        improve = Branches.least_falls if are_falls else Branches.outermost
         together = max(_CURVATURE_CELLS // self._likelihood.size**2 // _STARTS_PER_TARGET, 1)
         if not isinstance(newton_method(self._likelihood.objective), FullNewton):
             together = max(together, _ARROWHEADS_AT_ONCE)

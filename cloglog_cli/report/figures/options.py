@@ -27,6 +27,8 @@ def _size(given: Any, flag: str) -> tuple[float, float]:
 
 @dataclass(frozen=True, kw_only=True)
 class PlotOptions:
+    """What `--plot` draws, and how."""
+
     x: str | None = option("COLUMN", "The plot's horizontal axis.")
     colour: str | None = option("COLUMN", "A colour for each value.", aliases=("color",))
     panel: str | None = option("COLUMN", "A panel for each value.")
