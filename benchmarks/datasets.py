@@ -113,6 +113,7 @@ MAKERS: dict[str, Callable[[Generator], Columns]] = {
     "values": lambda random: {"p": random.uniform(1e-6, 0.999, 1_000_000).round(8)},
     "medium": lambda random: numeric(random, 100_000, 10),
     "cohort": cohort,
+    "million": lambda random: numeric(random, 1_000_000, 10),
     "tall": lambda random: numeric(random, 2_000_000, 10),
     "tall_correlated": lambda random: numeric(random, 2_000_000, 10, tidy=False),
     "huge": lambda random: numeric(random, 20_000_000, 10),

@@ -24,6 +24,7 @@ R = shlex.join(["Rscript", str(HERE / "peers" / "with_r.R")])
 SECONDS_EACH = 6
 ASSAY = "'dead/exposed ~ concentration'"
 _DOSES = f"c.fit('small.csv', {ASSAY}).interpret(dose='concentration', probability=[0.5, 0.9])"
+_CHECK = f"{CLOGLOG} check million.csv 'y ~ .'"
 FOUR = "x0 + x1 + x2 + x3"
 
 
@@ -107,6 +108,7 @@ PEER_ROWS = [
         "R",
         f"{R} compare medium.csv",
     ),
+    Row("check, 1M × 10", _CHECK, "R with pROC", f"{R} check million.csv"),
     Row(
         "Python: 16 rows",
         python(f"print(c.fit('small.csv', {ASSAY}).coefficients)"),
@@ -174,6 +176,7 @@ _PLAIN = f"{CLOGLOG} fit awkward.csv 'y ~ {FOUR}' --format csv"
 _DURATION = f"{CLOGLOG} fit subjects.csv 'y ~ {FOUR} + log(period)' --duration size --format csv"
 _COMPARE = f"{CLOGLOG} compare awkward.csv 'y ~ {FOUR}' --format csv"
 OWN_ROWS = [
+    Row("check, 1M × 10", _CHECK, "its fit, Wald", wald("million")),
     Row("2M × 10, profile", f"{CLOGLOG} fit tall.csv 'y ~ .'", "Wald only", wald("tall")),
     Row(
         "213 coefficients, profile",

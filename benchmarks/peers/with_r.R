@@ -42,6 +42,14 @@ if (job == "small") {
 } else if (job == "grid") {
   data <- read.csv(path)
   print(predict(glm(grouped, cloglog, data), data, se.fit = TRUE))
+} else if (job == "check") {
+  data <- read()
+  fit <- glm(y ~ ., cloglog, data)
+  print(pROC::ci.auc(pROC::roc(data$y, fitted(fit), direction = "<", quiet = TRUE)))
+  print(c(mean((data$y - fitted(fit))^2), deviance(fit) / 2 / nrow(data)))
+  data$square <- predict(fit)^2
+  print(anova(fit, glm(y ~ ., cloglog, data), test = "Chisq"))
+  print(head(sort(cooks.distance(fit), decreasing = TRUE)))
 } else if (job == "convert") {
   print(head(cloglog$linkfun(read()[[1]])))
 } else if (job == "links") {

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cloglog_cli.inference.checks.assumptions import FEW_OUTCOMES
 from cloglog_cli.inference.checks.predicted import Origin
 from cloglog_cli.inference.checks.results import Check, Name, Verdict
 from cloglog_cli.model.fitted import Fitted
@@ -174,9 +175,15 @@ def meaning(model: Fitted, check: Check, group: int, origin: Origin = Origin.FIT
     """Begins with the check's name in words."""
     result = _Result(model, origin, check, group)
     title = _TITLES[check.name]
+    named = f"{title} of {check.term}" if check.term else title
+    if result.verdict is Verdict.BORDERLINE:
+        return (
+            f"{named}: {result.p}, which is weak evidence with fewer than {FEW_OUTCOMES} events or "
+            "non-events. Look at the plot, or try --firth."
+        )
     if result.verdict is Verdict.UNTESTABLE:
         reason = _WHY_UNTESTABLE.get(check.name, "these rows cannot estimate it.")
-        return f"{title}{f' of {check.term}' if check.term else ''}: not tested; {reason}"
+        return f"{named}: not tested; {reason}"
     return f"{title}: {_REASONS.get(result.verdict) or _MEANINGS[check.name](result)}"
 
 

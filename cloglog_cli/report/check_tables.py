@@ -34,6 +34,7 @@ _RESULTS = {
     Verdict.DESCRIBED: None,
     Verdict.PASSED: "passed",
     Verdict.FAILED: "failed",
+    Verdict.BORDERLINE: "borderline",
     Verdict.ALLOWED_FOR: "allowed for",
     Verdict.NO_FIT: "no fit",
     Verdict.NO_ROWS: "no rows",

@@ -23,6 +23,9 @@ from cloglog_cli.inference.estimation import fit_groups
 from cloglog_cli.inference.fit import Fit, fit_frame
 from cloglog_cli.inference.predictions import Residuals
 
+# With 13 events, the likelihood ratio of the link test rejects 9% of sound models at 5%.
+FEW_OUTCOMES = 30
+
 
 def with_each_period(fit: Fit) -> Fit:
     """The checks need a row for each period at risk, which a large fit does not store."""
@@ -82,7 +85,20 @@ class Assumptions:
             level=self._level,
             with_limits=self._with_limits,
         )
-        return added.check.withheld(fitted.left_out > 0, Verdict.UNTESTABLE)
+        return self._cautious(added.check).withheld(fitted.left_out > 0, Verdict.UNTESTABLE)
+
+    def _cautious(self, check: Check) -> Check:
+        """With few events or non-events, a likelihood ratio fails only at half the usual level."""
+        model = self._fit.model
+        if uses_likelihood_ratio(model):
+            events, trials = (
+                self.fitted.total(self.fitted.events),
+                self.fitted.total(self.fitted.trials),
+            )
+            is_few = model.spec.distribution.scarcer_outcome(events, trials) < FEW_OUTCOMES
+            is_near = check.failed & (check.p_value >= (1 - self._level) / 2)
+            check.verdict[is_few & is_near] = Verdict.BORDERLINE
+        return check
 
     def _proportional_hazards(self) -> Iterator[Check]:
         """Cox (1972): each term is multiplied by log(period), and added.
@@ -116,4 +132,4 @@ class Assumptions:
                 level=self._level,
                 with_limits=self._with_limits,
             )
-            yield added.check._replace(term=label(block.term))
+            yield self._cautious(added.check)._replace(term=label(block.term))

@@ -23,6 +23,7 @@ class Verdict(Enum):
     DESCRIBED = auto()  # a figure with no test
     PASSED = auto()
     FAILED = auto()
+    BORDERLINE = auto()  # a p-value that is small, but not small enough for so few events
     ALLOWED_FOR = auto()  # the test finds a fault, but the standard errors do not assume it away
     NO_FIT = auto()
     NO_ROWS = auto()  # that have a prediction
