@@ -10,7 +10,8 @@ from cloglog_cli.core.arrays import Floats
 from cloglog_cli.formula.design import Slot
 from cloglog_cli.inference.checks.results import Check, Name
 from cloglog_cli.inference.estimation import Problem, fit_groups, profile_drop
-from cloglog_cli.inference.intervals import Method, standard_errors, symmetric
+from cloglog_cli.inference.fit_statistics import standard_errors
+from cloglog_cli.inference.intervals import Method, symmetric
 from cloglog_cli.inference.tests import likelihood_ratio_test, wald_test
 from cloglog_cli.model.estimates import Estimates
 from cloglog_cli.model.fitted import Fitted

@@ -15,8 +15,8 @@ import numpy as np
 from cloglog_cli.core.arrays import Floats
 from cloglog_cli.inference.checks.predicted import Predicted
 from cloglog_cli.inference.checks.results import Check, Name, Verdict
-from cloglog_cli.inference.comparison import lack_of_fit_p
 from cloglog_cli.inference.distributions import chi_square_p
+from cloglog_cli.inference.fit_statistics import lack_of_fit_p
 from cloglog_cli.model.fitted import Fitted
 
 LEAST_EXPECTED = 5.0  # Cochran's rule, for each outcome of each row
