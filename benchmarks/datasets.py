@@ -122,6 +122,7 @@ MAKERS: dict[str, Callable[[Generator], Columns]] = {
     "factors": lambda random: factors(random, 500_000),
     "factors_more": lambda random: factors(random, 500_000, levels=1980),
     "assays": lambda random: assays(random, 5_000),
+    "assays_fewer": lambda random: assays(random, 2000),
     "assays_more": lambda random: assays(random, 50_000),
     "awkward": lambda random: awkward(random, 1_000_000),
     "households": lambda random: {

@@ -175,6 +175,10 @@ _OPTIONS = {
 _PLAIN = f"{CLOGLOG} fit awkward.csv 'y ~ {FOUR}' --format csv"
 _DURATION = f"{CLOGLOG} fit subjects.csv 'y ~ {FOUR} + log(period)' --duration size --format csv"
 _COMPARE = f"{CLOGLOG} compare awkward.csv 'y ~ {FOUR}' --format csv"
+_DOSE_TABLE = (
+    f"assays_fewer.csv {ASSAY} --by assay --dose concentration --probability 0.5,0.9 "
+    "--heterogeneity 0.1"
+)
 OWN_ROWS = [
     Row("check, 1M × 10", _CHECK, "its fit, Wald", wald("million")),
     Row("2M × 10, profile", f"{CLOGLOG} fit tall.csv 'y ~ .'", "Wald only", wald("tall")),
@@ -193,6 +197,15 @@ OWN_ROWS = [
         f"{CLOGLOG} fit households.csv 'y ~ . - household' --intervals wald --format csv",
     ),
     Row("50,000 fits", batch("assays_more"), "5,000 fits", batch()),
+    *(
+        Row(
+            f"report of 2,000 assays{options}",
+            f"{CLOGLOG} report {_DOSE_TABLE}{options}",
+            "interpret",
+            f"{CLOGLOG} interpret {_DOSE_TABLE}{options}",
+        )
+        for options in ("", " --floor estimate")
+    ),
     Row("5,000 fits, --floor estimate", batch(options="--floor estimate"), "no floor", batch()),
     *(
         Row(f"1M rows{by}, {name}", f"{command}{by}", f"plain fit{by}", _PLAIN + by)

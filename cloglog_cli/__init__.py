@@ -1,5 +1,6 @@
 """Binomial regression under the complementary log-log link and its relatives."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
         fit,
         interpret,
         load,
+        report,
     )
 
 __version__ = "0.1.0"
@@ -26,7 +28,14 @@ __all__ = [
     "fit",
     "interpret",
     "load",
+    "report",
 ]
+
+# `report` names a function here, and also the folder of wording. Python binds a subpackage to its
+# name once, when it is first imported, so that is done and undone now. Modules in the folder are
+# still reached with `from cloglog_cli.report... import`.
+importlib.import_module(f"{__name__}.report")
+globals().pop("report", None)
 
 
 def __getattr__(name: str) -> Any:

@@ -16,6 +16,7 @@ from cloglog_cli.commands import convert as converting
 from cloglog_cli.commands import fit as fitting
 from cloglog_cli.commands import interpret as interpreting
 from cloglog_cli.commands import predict as predicting
+from cloglog_cli.commands import report as reporting
 from cloglog_cli.commands.common import (
     Delivery,
     Result,
@@ -45,6 +46,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from numpy.typing import ArrayLike
 
+    from cloglog_cli.notebook import FinishedTable
+
 __all__ = [
     "InputError",
     "Model",
@@ -55,6 +58,7 @@ __all__ = [
     "fit",
     "interpret",
     "load",
+    "report",
 ]
 Path = str | os.PathLike[str]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -216,6 +220,19 @@ def load(path: Path, data: Data | None = None, **reading: Any) -> Model:
 def interpret(data: Data, formula: str, **options: Any) -> "pd.DataFrame":
     """Fit `formula` and give its effects in one step, as `fit(...).interpret(...)` does."""
     return _frame(_run(interpreting, options, source=data, formula=formula).report)
+
+
+@_takes_options_of(reporting)
+def report(data: Data, formula: str, **options: Any) -> "FinishedTable":
+    """The finished table: a DataFrame of tidy columns, which prints as a journal would set it.
+
+    Its tests are in `.tests`, and the methods paragraph in `attrs["methods"]`.
+    """
+    from cloglog_cli.notebook import FinishedTable
+
+    found = _run(reporting, options, data=data, formula=formula, shows_footnotes=False).report
+    name = choose("table", options.get("table") or "report", found.tables)
+    return FinishedTable.of({each: _frame(found, each) for each in found.tables}, name, found)
 
 
 def equation(text: str, **options: Any) -> Model:

@@ -13,7 +13,7 @@ from cloglog_cli.cli.runner import BAD_INPUT
 from cloglog_cli.cli.terminal import is_closed_pipe, say
 from cloglog_cli.links.registry import LINKS
 
-COMMANDS = ("convert", "fit", "predict", "interpret", "compare", "check")
+COMMANDS = ("convert", "fit", "predict", "interpret", "compare", "check", "report")
 _LINK_LINES = "\n".join(f"  {link.name:<16} {link.formula}" for link in LINKS.values())
 HELP = f"""\b
 Examples:

@@ -114,8 +114,6 @@ def guard_files(delivery: Delivery, inputs: Sequence[object]) -> None:
         raise binary_on_terminal(delivery)
     if delivery.save:
         pick_format("json", delivery.save)
-    if not delivery.plot and (flags := changed_flags(delivery.drawing)):
-        raise InputError(f"{flags[0]} goes with --plot FILE.")
     if delivery.plot_file:
         from cloglog_cli.output.plots import plot_kind
 
@@ -133,6 +131,9 @@ def guard_files(delivery: Delivery, inputs: Sequence[object]) -> None:
 @contextmanager
 def running(request: Request) -> Iterator[None]:
     """The setting in which a request is run and its result, which may be lazy, is read."""
+    draws = request.delivery.plot or getattr(request, "writes_document", False)
+    if not draws and (flags := changed_flags(request.delivery.drawing)):
+        raise InputError(f"{flags[0]} goes with --plot FILE.")
     guard_files(request.delivery, request.inputs())
     with computing(request.delivery.threads):
         yield

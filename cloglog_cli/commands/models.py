@@ -79,6 +79,10 @@ def fit_data(
     frame = read_frame(data, [formula], [spec], reading, spans=spans)
     if check_frame is not None:
         check_frame(frame)
+    return fit_rows(frame, formula, spec, **keeping)
+
+
+def fit_rows(frame: ModelFrame, formula: str, spec: Spec, **keeping: bool) -> Fit:
     encoding = encode(frame, frame.terms[0], spec)
     fit = fit_with_notes(frame, formula, encoding, design_of(frame, encoding), spec, **keeping)
     contradictions = (Failure.IMPOSSIBLE_CONTROL, Failure.SLOPES_FROM_CONTROLS)

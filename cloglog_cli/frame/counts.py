@@ -13,8 +13,8 @@ def _by_group(frame: ModelFrame, values: Floats) -> Floats:
     return np.bincount(frame.group, values, frame.groups.size)
 
 
-def observed_counts(frame: ModelFrame) -> tuple[Floats, Floats]:
-    """The events, and the trials or subjects. Weights that count nothing are left out."""
+def row_counts(frame: ModelFrame) -> tuple[Floats, Floats]:
+    """Each row's events and trials. Weights that count nothing are left out."""
     schema = frame.response_schema
     events, trials, _ = frame.response
     for name in (schema.sampling_weights, schema.weights if frame.has_fractional_weights else None):
@@ -23,6 +23,12 @@ def observed_counts(frame: ModelFrame) -> tuple[Floats, Floats]:
             trials = trials / frame.data.numbers(name)
     if frame.has_cohorts:
         events = events - earlier_totals(events, frame.starts_subject())
+    return events, trials
+
+
+def observed_counts(frame: ModelFrame) -> tuple[Floats, Floats]:
+    """The events, and the trials or subjects."""
+    events, trials = row_counts(frame)
     if frame.subjects is not None:
         trials = trials * frame.starts_subject()
     return _by_group(frame, events), _by_group(frame, trials)

@@ -15,11 +15,13 @@ from cloglog_cli.formula.design import Design
 from cloglog_cli.formula.encoding import Block
 from cloglog_cli.formula.equation import parse_equation
 from cloglog_cli.formula.syntax import Node
+from cloglog_cli.formula.terms import Term
 from cloglog_cli.formula.variables import Factor, Numeric
 from cloglog_cli.inference.estimands import Estimand
 from cloglog_cli.inference.intervals import Interval
 from cloglog_cli.inference.limits import WaldLimits
 from cloglog_cli.inference.risks import NewRows
+from cloglog_cli.inference.tests import Test
 from cloglog_cli.model.fitted import Fitted
 
 
@@ -42,6 +44,7 @@ class CoefficientEffects(NamedTuple):
     interval: Interval
     steps: Mapping[Node, float]
     per: Floats  # (rows,) the product of the steps
+    joint_tests: Mapping[range, Test]  # of each polynomial or spline, by its columns
 
 
 def is_joint(block: Block) -> bool:
@@ -74,13 +77,15 @@ def _steps(model: Fitted, per: Mapping[str, object]) -> dict[Node, float]:
     return steps
 
 
-def coefficient_effects(limits: WaldLimits, per: Mapping[str, object]) -> CoefficientEffects:
+def coefficient_effects(
+    limits: WaldLimits, per: Mapping[str, object], only: Sequence[Term] | None = None
+) -> CoefficientEffects:
     model = limits.model
     steps = _steps(model, per)
     effects = [
         Effect(block, choices, column)
         for block in model.encoding.blocks
-        if not sets_baseline(block)
+        if not sets_baseline(block) and (only is None or block.term in only)
         for choices, column in zip(block.choices(), block.columns, strict=True)
         if column == block.start or not is_joint(block)
     ]
@@ -96,11 +101,13 @@ def coefficient_effects(limits: WaldLimits, per: Mapping[str, object]) -> Coeffi
     found = found.mapped(lambda value: value * size[single] * (sign or 1))
     interval = Interval.empty(len(group))
     interval.put(single, found.mapped(np.exp) if sign else found)
+    tests = {}
     for at, each in enumerate(effects):
         if each.is_joint:
+            tests[each.block.columns] = limits.joint_test(each.block.columns)
             rows = np.flatnonzero(effect == at)
-            interval.p_value[rows] = limits.joint_test(each.block.columns).p_value[group[rows]]
-    return CoefficientEffects(effects, group, effect, interval, steps, size)
+            interval.p_value[rows] = tests[each.block.columns].p_value[group[rows]]
+    return CoefficientEffects(effects, group, effect, interval, steps, size, tests)
 
 
 def _weights(text: str, names: Sequence[str]) -> tuple[dict[str, float], float]:

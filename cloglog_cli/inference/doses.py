@@ -36,7 +36,7 @@ class Doses(NamedTuple):
     is_curved: bool = False  # only the doses tested were searched
 
 
-def _dose_variable(model: Fitted, name: str) -> Numeric | None:
+def dose_variable(model: Fitted, name: str) -> Numeric | None:
     """The one term in the dose; None if there are several."""
     variables = [each for each in model.encoding.variables.values() if name in each.node.columns()]
     if any(isinstance(each, Factor) for each in variables):
@@ -58,7 +58,7 @@ class _Line:
         self, scenarios: Scenarios, settings: Settings, group: Ints, name: str, target: Floats
     ) -> None:
         model, data = scenarios.model, scenarios.dataset(settings)
-        variable = _dose_variable(model, name)
+        variable = dose_variable(model, name)
         assert variable is not None
         self.at_zero, at_one = (
             new_rows(
@@ -105,7 +105,7 @@ def effective_doses(
     unset = [each for each in scenarios.unset if each != name]
     moved = moved_with(model, [name, *scenarios.versus])
     refuse_unset([each for each in unset if each in moved or not scenarios.versus])
-    if _dose_variable(model, name) is None:
+    if dose_variable(model, name) is None:
         refuse_unset(unset)
         return _on_curves(limits, scenarios, name, shares, target)
     first = _Line(scenarios, scenarios.first, scenarios.group, name, target)
@@ -189,3 +189,9 @@ def _are_apart(scenarios: Scenarios) -> Mask:
             )
             are_apart |= one != other
     return are_apart
+
+
+def dose_slopes(scenarios: Scenarios, name: str) -> Estimand:
+    """Each scenario's slope in the dose's term."""
+    line = _Line(scenarios, scenarios.first, scenarios.group, name, np.zeros(scenarios.size))
+    return Estimand.linear(line.slope)

@@ -22,6 +22,7 @@ class Method(StrEnum):
     WALD = "wald"
     DELTA = "delta"
     FIELLER = "fieller"
+    SCORE = "score"
     EXACT = "exact"  # and one-sided
 
 

@@ -91,3 +91,14 @@ def wald_test(
     return Test(
         _kinds(len(df), Kind.WALD_F), df, chi_square / df, np.where(df > 0, p_value, np.nan)
     )
+
+
+def referred(chi_square: Floats, df: Floats, df_error: Floats, kind: Kind) -> Test:
+    """A statistic that is already scaled by any dispersion, which has `df_error` df."""
+    df = np.nan_to_num(df).astype(np.intp)
+    kinds = _kinds(len(df), kind)
+    if kind is not Kind.WALD_F:
+        kinds[np.isfinite(df_error)] = Kind.F
+    is_f = (kinds == Kind.F) | (kind is Kind.WALD_F)
+    p_value = np.where(df > 0, _tail(chi_square, df, df_error), np.nan)
+    return Test(kinds, df, np.where(is_f, chi_square / df, chi_square), p_value)

@@ -11,7 +11,7 @@ from cloglog_cli.output.style import printable
 from cloglog_cli.report.tables import Report, Table
 
 
-def _markdown_text(text: str) -> str:
+def markdown_text(text: str) -> str:
     # An underscore inside a word is plain, and column names are full of them.
     return re.sub(
         r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", html.escape(text, quote=False)
@@ -50,7 +50,7 @@ class Markup(NamedTuple):
 
 MARKUPS = {
     "markdown": Markup(
-        _markdown_text,
+        markdown_text,
         html.escape,
         lambda names, numeric: (
             _markdown_row(names, numeric)

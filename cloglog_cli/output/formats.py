@@ -20,16 +20,26 @@ class Format(NamedTuple):
     always_whole: bool = False  # --table leaves nothing out
     fits_terminal: bool = False  # the writer also takes the terminal's Style
     is_binary: bool = False
+    publisher: str = ""  # the writer of a report that has finished tables, which takes them all
 
 
 FORMATS = {
-    "table": Format("people.for_people", (".txt",), every_table=True, fits_terminal=True),
+    "table": Format(
+        "people.for_people",
+        (".txt",),
+        every_table=True,
+        fits_terminal=True,
+        publisher="terminal.text",
+    ),
     "csv": Format("machine.csv", (".csv",)),
     "tsv": Format("machine.tsv", (".tsv",)),
     "json": Format("machine.json_object", (".json",), every_table=True, always_whole=True),
-    "markdown": Format("documents.markdown", (".md", ".markdown")),
-    "html": Format("documents.html_table", (".html", ".htm")),
-    "latex": Format("documents.latex", (".tex",)),
+    "markdown": Format("documents.markdown", (".md", ".markdown"), publisher="markdown.markdown"),
+    "html": Format("documents.html_table", (".html", ".htm"), publisher="html.html"),
+    "latex": Format("documents.latex", (".tex",), publisher="latex.latex"),
+    "docx": Format(
+        "word.any_tables", (".docx",), every_table=True, is_binary=True, publisher="word.word"
+    ),
     "xlsx": Format("workbook.workbook", (".xlsx",), every_table=True, is_binary=True),
     "parquet": Format("parquet.parquet", (".parquet", ".pq"), is_binary=True),
 }
@@ -67,8 +77,11 @@ def render(
     """A writer may add to the report's notes, which are complete once all has been read."""
     format = (FORMATS | _UNLISTED)[format_name]
     chosen = choose("table", table or next(iter(report.tables)), report.tables)
+    if report.publication is not None and format.publisher:
+        format = format._replace(writer=f"published.{format.publisher}", every_table=True)
+        report = report._replace(publication=report.publication._replace(is_whole=not table))
     if not format.every_table or (table and not format.always_whole):
         report = report._replace(tables={chosen: report.tables[chosen]})
-    module, function = format.writer.split(".")
+    module, function = format.writer.rsplit(".", 1)
     write = getattr(importlib.import_module(f"cloglog_cli.output.{module}"), function)
     return write(report, style or Style()) if format.fits_terminal else write(report)

@@ -14,6 +14,7 @@ from cloglog_cli.core.arrays import Array
 from cloglog_cli.core.errors import InputError
 from cloglog_cli.output.cells import valid_text
 from cloglog_cli.output.panels import text_width
+from cloglog_cli.output.published.sheet import add_formatted_sheet
 from cloglog_cli.report.tables import Report, Table
 
 # Excel's own limits.
@@ -173,6 +174,7 @@ def workbook(report: Report) -> Iterator[bytes]:
     sheets = [_checked_sheet(name, pieces) for name, pieces in report.tables.items()]
     lines = [
         *report.facts,
+        *([("Methods", report.publication.methods)] if report.publication else []),
         *(("Result", sentence) for sentence in report.sentences),
         *(("Note", str(note)) for note in report.notes),
     ]
@@ -186,6 +188,8 @@ def workbook(report: Report) -> Iterator[bytes]:
         writer = _Writer(book)
         for sheet in sheets:
             writer.table(sheet, report.digits)
+        if report.publication is not None:
+            add_formatted_sheet(book, report)
         if lines:
             writer.notes(lines)
         book.close()

@@ -1,5 +1,7 @@
 """A model in words: for the top of a table, and for the sentences that follow one."""
 
+import re
+
 from cloglog_cli.core.errors import counted, listing
 from cloglog_cli.formula.expressions import kind_of
 from cloglog_cli.formula.functions import Kind
@@ -9,16 +11,19 @@ from cloglog_cli.links.adjustments import ADJUSTMENTS, ESTIMATE
 from cloglog_cli.model.fitted import Fitted
 
 Facts = list[tuple[str, str]]
+RARE_RATE = 0.1  # one below this reads better as 1 in N, as a frequency of cells does
 _BETWEEN = {Form.OUT_OF: "out of", Form.AGAINST: "against", Form.RATE: "per unit of"}
 
 
-def event_in_words(response: ResponseSchema | None) -> str:
+def event_in_words(response: ResponseSchema | None, briefly: bool = False) -> str:
     if response is None:
         return ""
     node = response.node
     if response.form in _BETWEEN:
         events, second = two_parts(node)
-        return f"{events}, {_BETWEEN[response.form]} {second}"
+        return str(events) if briefly else f"{events}, {_BETWEEN[response.form]} {second}"
+    if briefly and response.form is not Form.LABEL:
+        return str(node)
     if response.form is Form.PROPORTION:
         return f"the proportion {node} of {response.weights}"
     if response.event is None and (response.counts or kind_of(node) is Kind.TRUTH):
@@ -42,6 +47,35 @@ def rate_unit(model: Fitted) -> list[str]:
     if response is None or response.form is not Form.RATE:
         return []
     return [f"The mean is a rate, per unit of {two_parts(response.node)[1]}."]
+
+
+def _exposure(model: Fitted) -> str:
+    """What the offsets take the log of, and any divisor of a count."""
+    response = model.schema.response
+    logged = (each.args[0] for each in model.encoding.terms.offsets)
+    exposures = [each.args[0] if each.is_call("log") else each for each in logged]
+    if response is not None and response.form is Form.RATE:
+        exposures.append(two_parts(response.node)[1])
+    return " × ".join(map(str, exposures))
+
+
+def has_logged_exposure(model: Fitted) -> bool:
+    """Whether every offset is a natural log, as in offset(log(x))."""
+    logged = (each.args[0] for each in model.encoding.terms.offsets)
+    return all(each.is_call("log") and len(each.args) == 1 for each in logged)
+
+
+def zero_exposure(model: Fitted) -> str:
+    return f"{_exposure(model)} = 0" if has_logged_exposure(model) else "an infinite offset"
+
+
+def exposure_unit(model: Fitted, count: float = 1) -> str:
+    """What a rate is per: 'gram', '1,000 cells' or 'unit of age'."""
+    name = _exposure(model) or "rows"
+    amount = "" if count == 1 else f"{count:,.10g} "
+    if re.fullmatch("[a-z_]*[^isu_]s", name):  # a plural, such as grams, is its own unit
+        return amount + (name if amount else name[:-1]).replace("_", " ")
+    return f"{amount}unit{'s' * bool(amount)} of {name}"
 
 
 def meaning_of_probability(model: Fitted) -> list[str]:

@@ -7,9 +7,9 @@ from cloglog_cli.inference.fit import FittedRows
 from cloglog_cli.model.estimates import Failure
 from cloglog_cli.model.fitted import Fitted
 
-_CONTRADICTION = "The control rows contradict the model"
+_CONTRADICTION = "The rows at zero contradict the model"
 _ADD_ASYMPTOTE = (
-    "For a natural response under a rising curve, add --floor estimate; "
+    "For a background response under a rising curve, add --floor estimate; "
     "under a falling one, --ceiling estimate."
 )
 
@@ -42,6 +42,11 @@ def failure_in_words(model: Fitted, rows: FittedRows, group: int) -> str:
                     "finite at a dose of 0."
                 )
             row, frame = rows.impossible_control[group], rows.frame
+            if rows.problem.design.controls is None and not spec.distribution.counts:
+                advice = (
+                    "If a result can be positive without exposure, as with maternal antibodies or "
+                    "contamination, add --floor estimate. Otherwise correct or remove the row."
+                )
             return (
                 f"{_CONTRADICTION}: at {frame.data.place(row)} a term is infinite, as log(0) is, "
                 f"so the row lies at the curve's limit, where {frame.response.events[row]:g} "

@@ -36,6 +36,9 @@ def _one_outcome_notes(model: Fitted) -> list[Note]:
     causes = (
         ["no positive pools", "only positive pools"] if is_pooled else ["no events", "only events"]
     )
+    is_rate = bool(model.encoding.terms.offsets) and not spec.distribution.counts and not is_pooled
+    if is_rate:
+        causes = ["no positive results", "only positive results"]
     if spec.adjustments.keys() - POWERS:
         causes = [
             f"{side} than the adjustments allow for"
@@ -48,6 +51,9 @@ def _one_outcome_notes(model: Fitted) -> list[Note]:
         shown = np.flatnonzero(groups)[:_BOUNDS_LISTED].tolist()
         bounds = np.array([next(iter(estimates.undetermined[at].bounds), np.nan) for at in shown])
         text = f"There are {cause}, so the {subject} is estimated as {int(end > 0)}."
+        if is_rate:
+            verdict = "has no upper bound" if end > 0 else "is estimated as 0"
+            text = f"There are {cause}, so the rate {verdict}."
         if shown and np.isfinite(bounds).all() and not model.encoding.terms.offsets:
             figures = list(map(brief, np.exp(spec.base_link.tails(bounds).event.log)))
             rest = "; 'interpret' gives the others" * int(groups.sum() > len(shown))
@@ -56,7 +62,7 @@ def _one_outcome_notes(model: Fitted) -> list[Note]:
                 f"(one-sided{rest})."
             )
         elif model.encoding.terms.offsets:
-            text += " 'interpret --at' gives its one-sided bound."
+            text += " 'report' or 'interpret --at' gives its one-sided bound."
         notes += model.groups.note(Code.SEPARATION, groups, text)
     return notes
 
@@ -66,9 +72,11 @@ def _separation(model: Fitted, has_controls: bool) -> list[Note]:
     if terms.intercept and not terms.terms:
         return _one_outcome_notes(model)
     remedy = "; --firth gives finite estimates"
+    outcome = "the likelihood peaks at infinity in {}"
     cause = "The data are separated"
     if "pool_size" in spec.adjustments:  # the penalty would raise the bias of a pooled prevalence
-        cause += " (some rows have no positive pools, or only positive ones)"
+        cause = "Some rows have no positive pools, or only positive ones"
+        outcome = "there is no finite estimate of {}"
         remedy = ", and 'interpret --at' gives the bound on a prevalence"
     elif spec.estimated:
         remedy += " once the asymptotes are given as numbers"
@@ -89,7 +97,7 @@ def _separation(model: Fitted, has_controls: bool) -> list[Note]:
             model,
             Code.SEPARATION,
             separated & ~np.isfinite(estimates.estimate),
-            f"{cause}: the likelihood peaks at infinity in {{}}. {limits}{remedy}.",
+            f"{cause}: {outcome}. {limits}{remedy}.",
         ),
         *about_terms(
             model,

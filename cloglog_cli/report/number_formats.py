@@ -17,7 +17,7 @@ _NOISE = 1e-7  # of the distance to a limit: a figure that near 0 or 1 is there 
 _EXACTLY_ONE = 1e-13
 
 
-def _decimals(sizes: Floats, digits: int) -> Floats:
+def decimals_for(sizes: Floats, digits: int) -> Floats:
     """The decimals that show this many digits of each size; NaN where that means nothing."""
     usable = np.isfinite(sizes) & (sizes != 0)
     magnitude = np.floor(np.log10(np.abs(np.where(usable, sizes, 1))))
@@ -55,8 +55,12 @@ def significant(low: Floats | float = np.nan, high: Floats | float = np.nan) -> 
         with np.errstate(all="ignore"):
             values = without_noise(values, low, high)
             from_one = np.where(np.abs(values - 1) > _EXACTLY_ONE, values - 1, 0)
-            decimals = np.fmax(_decimals(values, digits), np.minimum(_decimals(from_one, 2), 14))
-            resolving = np.minimum(_decimals(np.asarray(high - low), 2), _decimals(values, 14))
+            decimals = np.fmax(
+                decimals_for(values, digits), np.minimum(decimals_for(from_one, 2), 14)
+            )
+            resolving = np.minimum(
+                decimals_for(np.asarray(high - low), 2), decimals_for(values, 14)
+            )
         return _spelt(values, np.fmax(decimals, resolving), digits)
 
     return spell
@@ -68,8 +72,8 @@ def on_one_scale(row: list[Floats], error: Floats) -> Format:
     def spell(values: Floats, digits: int) -> list[str]:
         largest = np.where(np.isfinite(row), np.abs(row), 0).max(axis=0)
         values = without_noise(values, -error, error)
-        shared = np.fmax(_decimals(largest, digits), _decimals(error, 3))
-        return _spelt(values, np.fmax(shared, _decimals(values, 1)), digits)
+        shared = np.fmax(decimals_for(largest, digits), decimals_for(error, 3))
+        return _spelt(values, np.fmax(shared, decimals_for(values, 1)), digits)
 
     return spell
 
@@ -79,7 +83,7 @@ def fixed(decimals: int) -> Format:
 
 
 def deviances(values: Floats, digits: int) -> list[str]:
-    return _spelt(np.round(values, 9), np.clip(_decimals(values, digits), 2, 4), digits)
+    return _spelt(np.round(values, 9), np.clip(decimals_for(values, digits), 2, 4), digits)
 
 
 def p_values(values: Floats, digits: int) -> list[str]:
@@ -107,6 +111,6 @@ def with_limits(estimate: float, low: float, high: float, digits: int = DIGITS) 
 
 def brief(value: float, digits: int = DIGITS) -> str:
     """A lone number in a sentence or a label, where trailing zeros would say nothing."""
-    (text,) = _spelt(np.array([value]), _decimals(np.array([value]), digits), digits)
+    (text,) = _spelt(np.array([value]), decimals_for(np.array([value]), digits), digits)
     mantissa, e, exponent = text.partition("e")
     return (mantissa.rstrip("0").rstrip(".") if "." in mantissa else mantissa) + e + exponent

@@ -6,7 +6,9 @@ from cloglog_cli.core.errors import counted, listing
 from cloglog_cli.core.notes import Code, Note
 from cloglog_cli.formula.variables import Factor
 from cloglog_cli.inference.fit import FittedRows
+from cloglog_cli.links.adjustments import ASYMPTOTES
 from cloglog_cli.model.fitted import Fitted
+from cloglog_cli.report.description import zero_exposure
 from cloglog_cli.report.robust_notes import robust_notes
 
 
@@ -19,11 +21,17 @@ def row_notes(model: Fitted, rows: FittedRows) -> Iterator[Note]:
     if rows.controls.any():
         first = frame.data.place(int(rows.controls.argmax()))
         copies = rows.controls if frame.frequency is None else frame.frequency[rows.controls]
-        yield Note(
-            Code.CONTROLS,
-            f"Took {counted(int(copies.sum()), 'row')} with an infinite term, such as "
-            f"log(0), for controls at the curve's limit (first at {first}).",
+        count = counted(int(copies.sum()), "row")
+        text = (
+            f"Took {count} with an infinite term, such as log(0), for controls at the curve's limit"
         )
+        if not model.spec.adjustments.keys() & ASYMPTOTES:  # only an assay has controls
+            text = (
+                f"Took {count} where a term is infinite, as log(0) is, to lie at the curve's limit"
+            )
+        if rows.problem.design.controls is None:
+            text = f"Took {count} with {zero_exposure(model)} to have had no exposure"
+        yield Note(Code.CONTROLS, f"{text} (first at {first}).")
     yield from robust_notes(model, rows.frame)
 
 

@@ -14,6 +14,7 @@ from cloglog_cli.inference.doses import Doses
 from cloglog_cli.inference.event_times import EventTimes
 from cloglog_cli.inference.measures import Measure, Shape
 from cloglog_cli.inference.questions import Answer, is_cumulative
+from cloglog_cli.report.description import RARE_RATE, exposure_unit, has_logged_exposure
 from cloglog_cli.report.number_formats import with_limits
 from cloglog_cli.report.sentences import interval_in_words, percent_change, sentence_from
 
@@ -35,6 +36,24 @@ def settings_in_words(settings: Mapping[str, Labels], rows: np.ndarray) -> Array
 def _sides(answer: Answer, row: int) -> tuple[str, str]:
     scenarios, rows = answer.scenarios, np.array([row])
     return settings_in_words(scenarios.first, rows)[0], settings_in_words(scenarios.versus, rows)[0]
+
+
+def _single_hit(answer: Answer, row: int, level: float) -> str:
+    """At one unit of exposure, a rare unit is 1 in N and a common one is so many per unit."""
+    scenarios, one_in = answer.scenarios, answer.measures[table.ONE_IN]
+    model, data = scenarios.model, scenarios.dataset(scenarios.first)
+    exposures = [name for each in model.encoding.terms.offsets for name in each.columns()]
+    are_plain = has_logged_exposure(model) and all(
+        each.args[0].args[0].kind == "name" for each in model.encoding.terms.offsets
+    )
+    rate = one_in.take(slice(row, row + 1)).mapped(np.reciprocal)
+    if not are_plain or not set(exposures) <= scenarios.first.keys():
+        return f"the expected number of hits is {interval_in_words(rate, 0, level)}"
+    exposure = np.prod([data.numbers(name)[row] for name in exposures])
+    rate = rate.mapped(lambda hits: hits / exposure)
+    if rate.estimate[0] < RARE_RATE:
+        return f"the frequency is 1 in {interval_in_words(rate.mapped(np.reciprocal), 0, level)}"
+    return f"the rate is {interval_in_words(rate, 0, level, f' per {exposure_unit(model)}')}"
 
 
 def _claim(answer: Answer, row: int, level: float) -> str:
@@ -76,7 +95,7 @@ def _claim(answer: Answer, row: int, level: float) -> str:
     claim = " and ".join(f"the {each.name.replace('_', ' ')} is {words(each)}" for each in main)
     is_single_hit = model.encoding.terms.offsets and table.own_measure(model) is table.CUMHAZ_RATIO
     if is_single_hit and table.ONE_IN in found and table.ONE_IN not in main:
-        claim += f"; under a single-hit model, the frequency is 1 in {words(table.ONE_IN)}"
+        claim += f"; under a single-hit model, {_single_hit(answer, row, level)}"
     return claim
 
 

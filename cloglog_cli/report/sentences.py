@@ -14,15 +14,15 @@ def worded(rows: int) -> range:
     return range(rows if rows <= MOST_SENTENCES else 0)
 
 
-def interval_in_words(interval: Interval, row: int, level: float) -> str:
+def interval_in_words(interval: Interval, row: int, level: float, unit: str = "") -> str:
     figures = with_limits(*(part[row] for part in interval[:3]))
     estimate, low, high = (_IN_WORDS.get(text, text) for text in figures)
     if not all(figures[1:]):
-        return estimate
+        return estimate + unit
     if interval.method[row] is Method.EXACT:
         bound = f"at most {high}" if estimate == low else f"at least {low}"
-        return f"{estimate} ({bound}, one-sided, with {100 * level:g}% confidence)"
-    return f"{estimate} ({100 * level:g}% CI {low} to {high})"
+        return f"{estimate}{unit} ({bound}, one-sided, with {100 * level:g}% confidence)"
+    return f"{estimate}{unit} ({100 * level:g}% CI {low} to {high})"
 
 
 def percent_change(interval: Interval, row: int) -> str:

@@ -10,6 +10,7 @@ from cloglog_cli.core.arrays import Array, Floats, Ints
 from cloglog_cli.core.columns import Cells, Columns, free_name
 from cloglog_cli.core.notes import Note
 from cloglog_cli.report.number_formats import DIGITS, Format, as_stated, significant
+from cloglog_cli.report.published.parts import Publication
 
 
 class Role(Enum):
@@ -152,6 +153,7 @@ class Report(NamedTuple):
     extra: Mapping[str, Any] = {}  # further members of the JSON object
     failed: bool = False
     digits: int = DIGITS
+    publication: Publication | None = None  # the same tables, as a journal would print them
 
     def only_table(self) -> Iterable[Table]:
         (pieces,) = self.tables.values()

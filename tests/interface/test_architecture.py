@@ -11,7 +11,9 @@ FLOW += ["output", "commands"]
 MAY_IMPORT = {layer: set(FLOW[:at]) for at, layer in enumerate(FLOW)} | {
     "links": {"core"},
     "output": {"core", "report"},
-    "api": {*FLOW},
+    "commands": {*FLOW, "__version__"},
+    "notebook": {"report", "output"},
+    "api": {*FLOW, "notebook"},
     "cli": {*FLOW, "__version__"},
     "__init__": {"api"},
     "__main__": {"cli"},

@@ -122,6 +122,13 @@ def _placements_to_try(unplaced: Likelihood) -> tuple[dict[_Placement, Mask], Fl
     return {_Placement.LOW: has_choice, _Placement.HIGH: has_choice, **mixed}, slopes
 
 
+def placed_by_slope(likelihood: Likelihood, points: Floats) -> Likelihood:
+    """With each group's controls at the limit that its slope at these points sends them to."""
+    if not likelihood.rows.has_controls:
+        return likelihood
+    return _placed(likelihood, np.full(likelihood.groups, _Placement.BY_SLOPE), points)
+
+
 def _placed(unplaced: Likelihood, placement: Ints, slopes: Floats) -> Likelihood:
     def kernel(block: Block) -> dict[str, Floats]:
         controls, low, either = _controls(unplaced.response, block)

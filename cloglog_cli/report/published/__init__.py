@@ -1,0 +1,1 @@
+"""The tables of `report`: tidy columns for programs, and the same as a journal prints them."""
