@@ -16,7 +16,7 @@ CHOSEN = {
 @pytest.mark.parametrize(("data", "power"), CHOSEN.items())
 def test_level_and_power(data, power):
     (scenario,) = (each for each in SCENARIOS if each.data == data)
-    assert 0.025 < failures(scenario, 500, is_faulty=False).mean() < 0.075
+    assert 0.025 < failures(scenario, 2000, is_faulty=False).mean() < 0.075
     assert failures(scenario, 100, is_faulty=True).mean() > power
 
 
