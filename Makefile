@@ -21,6 +21,7 @@ study: .venv/installed
 	$(BIN)/python -m benchmarks.coverage
 	$(BIN)/python -m benchmarks.robust_coverage
 	$(BIN)/python -m benchmarks.checks
+	$(BIN)/python -m benchmarks.time_coverage
 	$(BIN)/python -m benchmarks.totals
 
 $(BIN)/python:

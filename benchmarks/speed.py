@@ -51,6 +51,16 @@ def _against_glum(name: str, data: str) -> Row:
     return Row(f"{name}, Wald", wald(data), "glum", f"{GLUM} {data}.csv")
 
 
+def follow_up(name: str = "follow_up", options: str = "--intervals wald") -> str:
+    formula = f"'y ~ factor(period) + {FOUR}'"
+    return f"{CLOGLOG} fit {name}.csv {formula} --duration months {options} --format csv"
+
+
+def median_times(name: str, options: str = "") -> str:
+    question = "'dead/n ~ log(hours)' --by cage --dose hours"
+    return f"{CLOGLOG} interpret {name}.csv {question} {options} --format csv"
+
+
 PEER_ROWS = [
     Row("convert one value", f"{CLOGLOG} convert 0.4", "R", "Rscript -e 'log(-log1p(-0.4))'"),
     Row(
@@ -65,6 +75,7 @@ PEER_ROWS = [
     _against_glum("2M × 10", "tall"),
     _against_glum("2M × 10 correlated and unscaled", "tall_correlated"),
     _against_glum("100k × 100", "wide"),
+    Row("400,000 subjects, 48 periods", follow_up(), "fixest", f"{R} periods follow_up.csv"),
     _against_glum("100k × 100 correlated and unscaled", "wide_correlated"),
     _against_glum("500k rows, factors of 200 and 12 levels", "factors"),
     *(
@@ -195,6 +206,14 @@ OWN_ROWS = [
         f"{CLOGLOG} fit households.csv 'y ~ .' --cluster household --format csv",
         "Wald only",
         f"{CLOGLOG} fit households.csv 'y ~ . - household' --intervals wald --format csv",
+    ),
+    Row("400,000 subjects, 480 periods", follow_up("follow_up_longer"), "48 periods", follow_up()),
+    Row("400,000 subjects, profile", follow_up(options=""), "Wald only", follow_up()),
+    Row(
+        "2,000 cohorts of running totals, LT50",
+        median_times("cohorts", "--cumulative hours"),
+        "plain assays",
+        median_times("cages"),
     ),
     Row("50,000 fits", batch("assays_more"), "5,000 fits", batch()),
     *(

@@ -26,6 +26,13 @@ if (job == "small") {
     cbind(coef(summary(fit)), tryCatch(suppressWarnings(limits(fit)), error = function(e) matrix(NA, 2, 2)))
   })
   data.table::fwrite(as.data.frame(do.call(rbind, tables)), "")
+} else if (job == "periods") {
+  subjects <- data.table::fread(path)
+  rows <- subjects[rep(seq_len(.N), months)]
+  rows[, period := sequence(subjects$months)][, y := y * (period == months)]
+  fit <- fixest::feglm(y ~ x0 + x1 + x2 + x3 | period, rows, cloglog, vcov = "iid",
+                       nthreads = parallel::detectCores())
+  print(cbind(fixest::coeftable(fit), confint(fit)))
 } else if (job == "save") {
   saveRDS(glm(y ~ ., cloglog, read()), arguments[3])
 } else if (job == "predict") {

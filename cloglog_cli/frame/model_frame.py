@@ -1,6 +1,6 @@
 """The rows that a fit uses: read once, typed, grouped, and complete for every formula."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,7 +17,6 @@ from cloglog_cli.formula.evaluation import Rows, learn
 from cloglog_cli.formula.expressions import (
     Use,
     fills_missing,
-    learning_calls,
     level_column,
     merged,
     used_as,
@@ -26,14 +25,11 @@ from cloglog_cli.formula.expressions import (
 from cloglog_cli.formula.syntax import Node
 from cloglog_cli.formula.terms import Terms
 from cloglog_cli.formula.variables import is_factor
-from cloglog_cli.frame import periods
-from cloglog_cli.frame.cohorts import find_cohorts, with_multinomial_constant
 from cloglog_cli.frame.groups import Groups, find_groups
+from cloglog_cli.frame.over_time import in_cohorts, with_follow_up
 from cloglog_cli.frame.periods import (
     PeriodTable,
     each_period,
-    find_subjects,
-    follow_up,
     period_table,
 )
 from cloglog_cli.frame.reading import read_columns
@@ -46,8 +42,6 @@ from cloglog_cli.frame.response_learning import (
 from cloglog_cli.frame.spec import PERIOD, Spec
 from cloglog_cli.frame.subjects import Subjects
 from cloglog_cli.frame.weighting import has_fractional_weights, refuse_lone_units
-
-_TABLE_CELLS = 1 << 22  # groups times the longest follow-up
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -195,67 +189,10 @@ def read_frame(
         notes=notes,
     )
     if spec.cumulative:
-        return _in_cohorts(frame, spec, merged(own_uses.values()))
+        return in_cohorts(frame, spec, merged(own_uses.values()))
     if spec.duration:
-        return _in_periods(frame, spec, variables, set(uses), spans)
+        return with_follow_up(frame, spec, variables, set(uses), spans)
     return frame
-
-
-def _in_cohorts(frame: ModelFrame, spec: Spec, inputs: Collection[str]) -> ModelFrame:
-    rows = find_cohorts(frame.data, spec, inputs, frame.group, frame.response)
-    ordered = frame.take(rows.order)
-    ordered.data.notes = frame.data.notes
-    is_first = rows.is_first()[rows.order]
-    if is_first.all():
-        text = (
-            "Each cohort has one inspection, so the rows are fitted as independent samples. If "
-            "some are of the same cohort, say which with --id COLUMN."
-        )
-        frame.notes.append(Note(Code.ROWS, text))
-    return replace(
-        ordered,
-        response=with_multinomial_constant(
-            ordered.data, frame.response_schema, ordered.response, is_first
-        ),
-        subjects=Subjects(np.cumsum(is_first) - 1, is_first),
-    )
-
-
-def _in_periods(
-    frame: ModelFrame, spec: Spec, variables: Sequence[Node], needed: set[str], spans: bool
-) -> ModelFrame:
-    data = frame.data
-    entry, last = follow_up(data, spec)
-    subjects = find_subjects(data, spec, frame.group, frame.response.events, entry, last)
-    if (start := entry.min()) > 0:
-        text = (
-            f"No row is at risk before period {start + 1:g}, so a risk over periods 1 to K is an "
-            f"extrapolation, or empty. To count from there, take {start:g} from '{spec.entry}' and "
-            f"'{spec.duration}'."
-        )
-        frame.notes.append(Note(Code.EXTRAPOLATION, text))
-    for name in data.columns.keys() - needed:
-        del data.columns[name]
-    data.columns[PERIOD] = last
-    frame = replace(frame, subjects=subjects, has_periods=True, entry=entry)
-    groups = frame.groups.size
-    of_periods = [node for node in variables if PERIOD in node.columns()]
-    are_apart = all(set(node.columns()) == {PERIOD} for node in of_periods)
-    count = last - entry
-    has_table = groups * last.max() <= min(count.sum(), _TABLE_CELLS)
-    if not (spans and are_apart and has_table and count.sum() > periods.FEW_PERIODS):
-        frame = frame.by_period()
-        return replace(
-            frame, learned=learn(variables, frame.data, frame.group, groups, frame.frequency)
-        )
-    # Functions learn as they would from the periods, so a row counts once for each of its own.
-    of_rows = [node for node in variables if node not in of_periods]
-    copies = count if frame.frequency is None else count * frame.frequency
-    learned = learn(of_rows, data, frame.group, groups, copies)
-    if learning_calls(of_periods):
-        table = frame.period_table
-        learned |= learn(of_periods, table.data, table.group, groups, table.at_risk)
-    return replace(frame, learned=learned)
 
 
 def _uses(node: Node, as_factor: bool) -> dict[str, Use]:

@@ -53,6 +53,7 @@ CASES = {
     "summed": ("y ~ factor(period) + arm", {"link": "probit", "entry": "late"}),
     "constant": ("y ~ 1", {}),
     "adjusted": ("y ~ period + x", {"pool_size": "w", "floor": 0.01}),
+    "ceiling": ("y ~ period + x", {"ceiling": "estimate", "intervals": "wald"}),
     "firth": ("y ~ period + x", {"firth": True}),
     "subjects": ("y ~ factor(period) + x", {"covariance": "robust"}),
     "clusters": ("y ~ period + arm", {"cluster": "site"}),
