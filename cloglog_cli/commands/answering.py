@@ -265,14 +265,17 @@ def _risks(
         scenario_sentence(answers[row % len(answers)], row // len(answers), level)
         for row in worded(scenarios.size * len(answers))
     ]
-    if any(is_cumulative(scenarios, each) for each in effects.measures):
+    is_over_periods = any(is_cumulative(scenarios, each) for each in effects.measures)
+    if is_over_periods:
         sentences.append(
             f"Risks, odds and cumulative hazards are over periods 1 to '{PERIOD}'. The predictor, "
-            "the probability and the hazard ratio are those of that one period."
+            "the probability and the hazard ratio are those of that one period, for a subject "
+            "still at risk."
         )
     elif model.spec.duration and PERIOD not in scenarios.first:
         sentences.append(f"For the risk over periods 1 to K, add --at {PERIOD}=K.")
-    if measures.OBSERVED_PROBABILITY not in effects.measures:
+    is_said = is_over_periods and not model.spec.adjustments
+    if measures.OBSERVED_PROBABILITY not in effects.measures and not is_said:
         sentences += meaning_of_probability(model)
     has_ratios = any(each.shape is Shape.RATIO for each in effects.measures)
     is_collapsible = model.spec.base_link.bounded or model.spec.distribution.counts

@@ -230,10 +230,12 @@ class _StackFit:
         result.status[:] = np.where(on_boundary, status.BOUNDARY, status.CONVERGED)
         result.status[list(maximum.separations)] = status.SEPARATED
         result.status[ties.separated] = status.SEPARATED
+        # A total that stops growing has a flat curve, which a row at time 0 does not contradict.
+        has_stalled = maximum.on_edge & bool(self._spec.cumulative)
         faults = {
             Failure.INFEASIBLE: np.isinf(maximum.value),
             Failure.NO_MAXIMUM: ~maximum.reached,
-            Failure.SLOPES_FROM_CONTROLS: maximum.zero_slope & (not self._spec.estimated),
+            Failure.SLOPES_FROM_CONTROLS: maximum.zero_slope & ~has_stalled & (not self._spec.estimated),
         }
         for failure, applies in faults.items():
             result.failure[applies & (result.failure == Failure.NONE)] = failure

@@ -213,6 +213,8 @@ def test_the_curve_never_falls():
     close(stalled.predict(data).probability, 0.25)
     assert summary(free).status == summary(stalled).status == "boundary"
     assert stalled.coefficients.profile_low[1] == 0
+    from_start = pd.concat([data.assign(dead=5), data[:1].assign(hours=0, dead=0)])
+    same_table(fit(from_start, CURVE, cumulative="hours").coefficients, stalled.coefficients, 1e-5)
 
 
 def test_schedules_that_only_a_linear_programme_can_start():
