@@ -196,7 +196,7 @@ def _population(scenarios: Scenarios, question: Question, over: Over) -> Populat
         return None
     if model.spec.duration and PERIOD in scenarios.unset and over.frame is not None:
         raise InputError(f"The risk depends on the period. Add --at {PERIOD}=NUMBER.")
-    if (time := model.spec.cumulative) in scenarios.unset:
+    for time in filter(model.spec.is_inspection_time, scenarios.unset):
         raise InputError(
             f"The share that has responded depends on the time. Add --at {time}=VALUE."
         )

@@ -18,7 +18,7 @@ _ROUNDING = 1e-12  # relative; a total may be a share times its trials, or carry
 
 def cohort_columns(spec: Spec, inputs: Collection[str]) -> list[str]:
     """Those in which a cohort's rows agree. `inputs` are the formula's."""
-    return [spec.id] if spec.id else [name for name in inputs if name != spec.cumulative]
+    return [spec.id] if spec.id else [name for name in inputs if not spec.is_inspection_time(name)]
 
 
 def find_cohorts(

@@ -106,7 +106,11 @@ def _subject_columns(
 ) -> list[str] | None:
     """Those that tell subjects or cohorts apart, if a file like the fitted one has several rows
     for each. The first then stands for it."""
-    if spec.cumulative and spec.cumulative in stated and not absent([spec.cumulative], header):
+    if (
+        spec.cumulative
+        and any(map(spec.is_inspection_time, stated))
+        and not absent([spec.cumulative], header)
+    ):
         naming = cohort_columns(spec, encoding.uses)
     elif spec.duration and spec.id:
         naming = [spec.id]

@@ -62,10 +62,10 @@ def _refuse_outcomes_as_terms(terms: Sequence[Terms], response: Node, spec: Spec
         )
     if spec.cumulative and not spec.id:
         for each in terms:
-            if spec.cumulative not in each.columns():
+            if not any(map(spec.is_inspection_time, each.columns())):
                 raise InputError(
                     f"Running totals grow with '{spec.cumulative}', so the formula needs it, as in "
-                    f"log({spec.cumulative}), spelt in the same way. If another column stands for "
+                    f"log({spec.cumulative}). If another column stands for "
                     "the time there, name the cohorts with --id COLUMN."
                 )
     if any(response.bare() in each.variables() for each in terms):
@@ -102,7 +102,7 @@ def read_columns(
     reserved = [*response.columns(), *of_options]
     named = [name for side in sides for name in side.columns() if name not in generated]
     has_dot = any(_DOT in side.columns() for side in sides)
-    taken = [name for name in (*reserved, *generated) if name != spec.cumulative]
+    taken = [name for name in (*reserved, *generated) if not spec.is_inspection_time(name)]
     dot = _dot_columns(source.header, taken, named) if has_dot else []
     terms = [expand(side, dot) for side in sides]
     _refuse_outcomes_as_terms(terms, response, spec)

@@ -17,6 +17,7 @@ from cloglog_cli.core.options import (
     option_table,
     text,
 )
+from cloglog_cli.data.layout import folded
 from cloglog_cli.formula.expressions import Use, merged
 from cloglog_cli.links import adjustments as adjusting
 from cloglog_cli.links.families import FAMILIES, Family
@@ -157,6 +158,10 @@ class Spec:
     @property
     def _prefers_observed(self) -> bool:
         return bool(self.estimated or self.cumulative)
+
+    def is_inspection_time(self, name: str) -> bool:
+        """A formula may spell the column of --cumulative in another letter case."""
+        return self.cumulative is not None and folded(name) == folded(self.cumulative)
 
     def for_likelihood_only(self) -> "Spec":
         """For a refit of which only the maximum is wanted."""

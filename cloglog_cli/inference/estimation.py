@@ -235,7 +235,9 @@ class _StackFit:
         faults = {
             Failure.INFEASIBLE: np.isinf(maximum.value),
             Failure.NO_MAXIMUM: ~maximum.reached,
-            Failure.SLOPES_FROM_CONTROLS: maximum.zero_slope & ~has_stalled & (not self._spec.estimated),
+            Failure.SLOPES_FROM_CONTROLS: maximum.zero_slope
+            & ~has_stalled
+            & (not self._spec.estimated),
         }
         for failure, applies in faults.items():
             result.failure[applies & (result.failure == Failure.NONE)] = failure

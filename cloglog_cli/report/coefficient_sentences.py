@@ -11,7 +11,7 @@ from cloglog_cli.formula.functions import Kind
 from cloglog_cli.formula.syntax import Node
 from cloglog_cli.formula.variables import Factor, Variable
 from cloglog_cli.inference.coefficient_effects import CoefficientEffects, Effect
-from cloglog_cli.inference.measures import HAZARD_RATIO, RATE_RATIO, own_measure
+from cloglog_cli.inference.measures import CUMHAZ_RATIO, HAZARD_RATIO, RATE_RATIO, own_measure
 from cloglog_cli.model.fitted import Fitted
 from cloglog_cli.report.description import meaning_of_probability
 from cloglog_cli.report.number_formats import brief, p_values
@@ -147,6 +147,8 @@ def _caution(model: Fitted) -> str:
     measure = own_measure(model)
     if measure is HAZARD_RATIO:
         return "It is a ratio of hazards at the same period, not of risks over the follow-up."
+    if model.spec.cumulative and measure is CUMHAZ_RATIO:
+        return "For a term that does not involve the time, it is also a ratio of hazards."
     if measure is RATE_RATIO and not model.is_equation and not model.estimates.grouped.any():
         needs = "" if model.spec.covariance == "robust" else ", and needs --covariance robust"
         return f"For a 0/1 response this is a risk ratio{needs}."

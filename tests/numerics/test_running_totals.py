@@ -173,6 +173,8 @@ def test_layouts_that_hold_the_same_events_agree():
         figures = ["log_likelihood", "deviance", "pearson", "df_residual", "events", "total"]
         close(summary(found)[figures], summary(expected)[figures])
     assert summary(expected).total == 100
+    respelt = fit(data, f"{CURVE} + x", cumulative="Hours")
+    same_table(respelt.coefficients, expected.coefficients)
     each = data.loc[data.index.repeat(25)].assign(fly=np.tile(np.arange(25), len(data)))
     each = each.assign(down=each.fly < each.dead, fly=each.fly + 100 * each.jar)
     found = fit(each, "down ~ log(hours) + x", cumulative="hours", id="fly")
