@@ -219,6 +219,20 @@ def test_the_curve_never_falls():
     same_table(fit(from_start, CURVE, cumulative="hours").coefficients, stalled.coefficients, 1e-5)
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_limit_of_lt50_beyond_a_search_that_strayed_to_a_flat_curve():
+    data = pd.DataFrame({"jar": 0, "hours": [1, 2, 4, 8, 16], "dead": [6, 7, 7, 8, 8], "n": 8})
+    found = fit(data, CURVE, cumulative="hours", link="cauchit").interpret(dose="hours").iloc[0]
+
+    def profile(median):
+        times = np.log(data.hours.to_numpy() / median)
+        return highest(lambda at: log_likelihood(data, INVERSE["cauchit"](at[0] * times))[0], [2.0])
+
+    close(
+        [profile(found.estimate) - profile(end) for end in (found.low, found.high)], Z**2 / 2, 1e-4
+    )
+
+
 def test_schedules_that_only_a_linear_programme_can_start():
     schedules = [[1, 2, 3, 4, 5, 6, 7, 8]] + [[1, 8]] * 3 + [[2, 3]] * 4
     data = pd.DataFrame(

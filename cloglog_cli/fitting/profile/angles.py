@@ -23,6 +23,7 @@ VERTICAL = np.pi / 2 - 1e-7  # an angle beyond this is an infinite ratio
 
 _MOST_ROUNDS = 80
 _MOST_UNDECIDED = 8  # rounds in a row that find no point within the limit, and so give up the goal
+_MOST_REOPENINGS = 2
 _EVALUATIONS = 30  # in one round
 _WEIGHT = 100.0  # times the profile's own curvature, or at least times the drop
 _STIFFER = 10.0  # the weight's growth after a round that did not hold the restriction
@@ -34,6 +35,7 @@ _MOST_MULTIPLIER = 1e10
 _ROUGH = 1e-3
 _DECREMENT = 1e-9
 _SETTLED = 1e-6  # a decrement that leaves no doubt on which side of the limit a goal is
+_STILL_CLIMBING = 0.25  # a decrement that bounds nothing, as beside the log of a vanishing interval
 _EXACT = 1e-7  # a decrement, or a cost of closing the gap to the goal, that a limit can ignore
 
 # The root is that of the fall over the drop, so it is 1 at the limit. The miss is |1 - root|.
@@ -76,6 +78,7 @@ class _Round(NamedTuple):
     is_settled: Mask
     is_exact: Mask
     is_hopeless: Mask  # not even what is left to gain would bring it within the limit
+    is_climbing: Mask
 
 
 class _Bracket:
@@ -94,6 +97,8 @@ class _Bracket:
         self.stride = np.zeros(count)
         self._undecided = np.zeros(count, np.intp)
         self._cliff_tries = np.zeros(count, np.intp)
+        self._is_doubtful = np.zeros(count, bool)  # the round that set `outside` was still climbing
+        self._reopenings = np.zeros(count, np.intp)
 
     def narrow(self, live: Ints, found: _Round, angle: Floats, is_above: Mask) -> None:
         """`angle` is that of each point found, and `is_above` says that it is within the drop."""
@@ -107,6 +112,7 @@ class _Bracket:
         is_outside = ~is_inside & (is_outside | (self._undecided[live] >= _MOST_UNDECIDED))
         self.inside[live[is_inside]] = np.where(is_met, goal, angle)[is_inside]
         self.outside[live[is_outside]] = goal[is_outside]
+        self._is_doubtful[live[is_outside]] = found.is_climbing[is_outside]
         self.outside[live[self.inside[live] > self.outside[live]]] = np.inf
         self.stiffness[live[~is_inside & ~is_outside & ~found.is_held]] *= _STIFFER
         for side, chosen in enumerate((is_inside, ~is_inside)):
@@ -115,6 +121,10 @@ class _Bracket:
 
     def aim(self, live: Ints, found: _Round, newton: Floats, cliff: Floats) -> None:
         """Newton's step while it does well; else a cliff's two sides; else halve, or stride out."""
+        is_refuted = self._is_doubtful[live] & found.is_settled & (newton > self.outside[live])
+        reopened = live[is_refuted & (self._reopenings[live] < _MOST_REOPENINGS)]
+        self.outside[reopened] = np.inf
+        self._reopenings[reopened] += 1
         inside, outside, stride = self.inside[live], self.outside[live], self.stride[live]
         is_bracketed = np.isfinite(outside)
         furthest = np.where(is_bracketed, outside, inside + _STRIDE_GROWTH * stride)
@@ -240,6 +250,7 @@ class AngleSearch:
             is_settled=solution.decrement <= np.maximum(allowed, _SETTLED * drop),
             is_exact=solution.decrement < _EXACT * drop,
             is_hopeless=targets.top - solution.value - solution.decrement > drop,
+            is_climbing=solution.decrement > _STILL_CLIMBING * drop,
         )
 
     def _advance(self, problems: Ints, bracket: _Bracket, live: Ints) -> Floats:
