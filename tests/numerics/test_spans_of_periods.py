@@ -121,7 +121,8 @@ def test_questions_and_comparisons(unstored, tmp_path):
 
 
 @pytest.mark.parametrize("link", ["cloglog", "logit"])
-def test_memory_does_not_grow_with_the_periods(link):
+def test_memory_does_not_grow_with_the_periods(link, monkeypatch):
+    monkeypatch.setattr(period_rows, "_KEPT_CELLS", 1 << 20)
     peaks = []
     for longest in (40, 160):
         data = subjects(15_000, longest)

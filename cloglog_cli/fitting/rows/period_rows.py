@@ -1,4 +1,4 @@
-"""Rows for each period at risk, which are made a piece at a time in each pass and never stored."""
+"""Rows for each period at risk, made a piece at a time in each pass. Only a few are ever kept."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -18,6 +18,7 @@ from cloglog_cli.frame.periods import totals_at_risk
 _PIECE_ROWS = 1 << 15  # so that a piece stays in cache from its making to its last use
 _MOST_SUMMED_ROWS = 1 << 21
 _LEAST_SAVING = 3  # periods at risk for each summed row
+_KEPT_CELLS = 1 << 24  # of the first pieces, where many passes are to come
 _KEPT_VALUES = 1 << 26  # of the sides and offsets of separation, at two bytes each
 
 
@@ -47,11 +48,13 @@ class PeriodRows(Rows):
         transform: Floats | None = None,
         views: tuple[View, ...] = (),
         is_sample: bool = False,
+        keep: bool = False,
     ) -> None:
         self.follow_up = follow_up
         self._first_transform = transform
         self._views = views
         self._is_sample = is_sample
+        self._kept: dict[int, Rows] | None = {} if keep else None
         # What does not depend on the number of rows is that of any one of them.
         example = self._made(Piece(follow_up.last_periods(slice(1))))
         super().__init__(example._stack, example._transform)
@@ -85,10 +88,19 @@ class PeriodRows(Rows):
     def _results(self, kernel: Kernel, owners: Ints | None) -> Iterator[Parts]:
         def visit(numbered: tuple[int, slice]) -> list[Parts]:
             number, subjects = numbered
-            piece = Piece(self.follow_up.periods(subjects), None if self._is_sample else number)
-            return list(self._made(piece)._results(kernel, owners))
+            rows = None if self._kept is None else self._kept.get(number)
+            if rows is None:
+                piece = Piece(self.follow_up.periods(subjects), None if self._is_sample else number)
+                rows = self._made(piece)
+                if self._kept is not None and number < most_kept:
+                    rows = self._kept[number] = rows.transformed(self._transform, keep=True)
+            return list(rows._results(kernel, owners))
 
-        pieces = enumerate(_cuts(self.follow_up.count, True, self._piece_rows()))
+        size = self._piece_rows()
+        most_kept = _KEPT_CELLS // (
+            2 * size * (len(self.dense_columns) + len(self.coded_columns) + 1)
+        )
+        pieces = enumerate(_cuts(self.follow_up.count, True, size))
         return (parts for found in ordered_map(visit, pieces) for parts in found)
 
     def total_by_cluster(self, kernel: Kernel) -> Parts:
@@ -147,7 +159,7 @@ class PeriodRows(Rows):
         if self._views:
             rows = self._viewed(lambda rows, _: rows.transformed(transform))
         else:
-            rows = PeriodRows(self.follow_up, transform, is_sample=self._is_sample)
+            rows = PeriodRows(self.follow_up, transform, is_sample=self._is_sample, keep=keep)
         rows._totals = self._totals
         return rows
 
@@ -155,7 +167,13 @@ class PeriodRows(Rows):
         """One subject in `stride`."""
         size = len(self.follow_up.subjects)
         chosen = evenly_spread(size, min(stride, size))
-        return PeriodRows(self.follow_up.take(chosen), self._first_transform, self._views, True)
+        return PeriodRows(
+            self.follow_up.take(chosen),
+            self._first_transform,
+            self._views,
+            is_sample=True,
+            keep=not self._views,
+        )
 
     def sample_stride(self, wanted: int) -> int:
         return min(self.length, len(self.follow_up.subjects)) // wanted
