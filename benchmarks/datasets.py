@@ -64,6 +64,15 @@ def assays(random: Generator, count: int, doses: int = 8) -> Columns:
     }
 
 
+def floors(random: Generator, count: int = 2_000) -> Columns:
+    """Assays with a control and six doses, and a natural response of 5% to 15%."""
+    assay, step = np.divmod(np.arange(count * 7), 7)
+    dose = np.where(step > 0, 2.0**step, 0)
+    median, slope, floor = random.uniform([6, 1.2, 0.05], [20, 2.5, 0.15], (count, 3))[assay].T
+    p = floor + (1 - floor) * dose**slope / (dose**slope + median**slope)
+    return {"assay": assay, "dose": dose, "dead": random.binomial(40, p), "n": np.full(len(p), 40)}
+
+
 def awkward(random: Generator, rows: int, groups: int = 5000) -> Columns:
     """Columns for every option: `rare` separates y, and `natural` has a floor of 0.1."""
     x = random.normal(size=(4, rows)).round(5)
@@ -124,6 +133,7 @@ MAKERS: dict[str, Callable[[Generator], Columns]] = {
     "assays": lambda random: assays(random, 5_000),
     "assays_fewer": lambda random: assays(random, 2000),
     "assays_more": lambda random: assays(random, 50_000),
+    "floors": floors,
     "awkward": lambda random: awkward(random, 1_000_000),
     "households": lambda random: {
         **numeric(random, 1_000_000, 10),

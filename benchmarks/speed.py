@@ -21,6 +21,7 @@ PEERS = HERE.parent / ".peers" / "bin" / "python"
 CLOGLOG = shlex.quote(str(Path(sys.executable).with_name("cloglog")))
 GLUM = shlex.join([str(PEERS), str(HERE / "peers" / "with_glum.py")])
 R = shlex.join(["Rscript", str(HERE / "peers" / "with_r.R")])
+DRC = shlex.join([os.environ.get("RSCRIPT_WITH_DRC", "Rscript"), str(HERE / "peers" / "with_r.R")])
 SECONDS_EACH = 6
 ASSAY = "'dead/exposed ~ concentration'"
 _DOSES = f"c.fit('small.csv', {ASSAY}).interpret(dose='concentration', probability=[0.5, 0.9])"
@@ -112,6 +113,19 @@ PEER_ROWS = [
         f"{CLOGLOG} interpret small.json --dose concentration --probability 0.5,0.9",
         "R",
         f"{R} dose small.csv",
+    ),
+    Row(
+        "interpret DATA --dose, 16 rows",
+        f"{CLOGLOG} interpret small.csv {ASSAY} --dose concentration --probability 0.5,0.9",
+        "R",
+        f"{R} dose small.csv",
+    ),
+    Row(
+        "2,000 assays with a floor, two doses each",
+        f"{CLOGLOG} interpret floors.csv 'dead/n ~ log(dose)' --link logit --floor estimate "
+        "--by assay --dose dose --probability 0.5,0.9 --format csv",
+        "drc",
+        f"{DRC} drc floors.csv",
     ),
     Row(
         "compare links, 100k × 10",
@@ -237,6 +251,25 @@ OWN_ROWS = [
             "--duration": _DURATION,
             "compare five links": _COMPARE,
         }.items()
+    ),
+    Row(
+        "1M rows, standardised difference, profile",
+        f"{CLOGLOG} interpret awkward.csv 'y ~ {FOUR}' --over awkward.csv --at x0=1 --versus x0=0 "
+        "--measure risk_difference",
+        "plain fit",
+        _PLAIN,
+    ),
+    Row(
+        "2M rows, --where",
+        wald("tall") + " --where 'x0 > -3'",
+        "2M × 10 fit",
+        wald("tall"),
+    ),
+    Row(
+        "2M rows, a spline of 4 columns",
+        f"{CLOGLOG} fit tall.csv 'y ~ . - x0 - x1 - x2 - x3 + ns(x0, 4)' --intervals wald",
+        "2M × 10 fit",
+        wald("tall"),
     ),
     Row(
         "interpret --over 2M rows",

@@ -46,6 +46,16 @@ if (job == "small") {
   ), arguments[4])
 } else if (job == "dose") {
   print(MASS::dose.p(glm(grouped, cloglog, read.csv(path)), p = c(0.5, 0.9)))
+} else if (job == "drc") {
+  suppressMessages(library(drc))
+  data <- read()
+  doses <- lapply(split(data, data$assay), function(rows) {
+    tryCatch({
+      fit <- drm(dead / n ~ dose, weights = n, data = rows, fct = LL.3u(), type = "binomial")
+      suppressWarnings(ED(fit, c(50, 90), interval = "delta", display = FALSE))
+    }, error = function(e) matrix(NA, 2, 4))
+  })
+  data.table::fwrite(as.data.frame(do.call(rbind, doses)), "")
 } else if (job == "grid") {
   data <- read.csv(path)
   print(predict(glm(grouped, cloglog, data), data, se.fit = TRUE))
