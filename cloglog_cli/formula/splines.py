@@ -8,9 +8,11 @@ import numpy as np
 from cloglog_cli.core.arrays import Floats, spans
 from cloglog_cli.core.threads import ordered_map
 from cloglog_cli.formula.calls import Call, Sample, Settings, rows_by_group
+from cloglog_cli.formula.piecewise import Pieces, b_splines
 
 _CUBIC = 3
-_ROWS_AT_ONCE = 1 << 16
+_ROUNDING = 1e-12
+_ROWS_AT_ONCE = 1 << 14
 
 
 def columns_without_knots(settings: Settings) -> int:
@@ -77,36 +79,33 @@ def learn_knots(sample: Sample, settings: Settings) -> Floats:
     return learned
 
 
-def _basis(knots: Floats, degree: int, intercept: bool) -> Any:
-    from scipy.interpolate import BSpline
-
+def _basis(knots: Floats, degree: int, intercept: bool) -> Pieces:
     padded = np.sort(np.concatenate([knots, np.repeat(knots[[0, -1]], degree)]))
-    coefficients = np.eye(len(padded) - degree - 1)[:, 0 if intercept else 1 :]
-    return BSpline(padded, coefficients, degree)
+    kept = np.eye(len(padded) - degree - 1)[:, 0 if intercept else 1 :]
+    return b_splines(padded, degree).combined(kept)
 
 
-def _natural_basis(knots: Floats, intercept: bool) -> Any:
+def _natural_basis(knots: Floats, intercept: bool) -> Pieces:
     """The combinations of cubic B-splines that have no curvature at either boundary."""
     basis = _basis(knots, _CUBIC, intercept)
-    curvatures = basis(knots[[0, -1]], nu=2)
-    straight = np.linalg.qr(curvatures.T, mode="complete")[0][:, 2:]
-    return type(basis)(basis.t, basis.c @ straight, _CUBIC)
+    curvatures = basis.derivative().derivative().at(knots[[0, -1]])
+    # Only three splines curve at each end. Rounding in the others would flip the QR's signs.
+    curvatures[np.abs(curvatures) <= _ROUNDING * np.abs(curvatures).max(axis=0)] = 0.0
+    return basis.combined(np.linalg.qr(curvatures, mode="complete")[0][:, 2:])
 
 
-def _on_rows(basis: Any, x: Floats, ends: Floats | None) -> Floats:
-    """(rows, columns). Beyond the `ends`, if any, it goes on as a line.
-
-    An imaginary part of x is a step along the tangent too, which is how slopes are found.
-    """
-    anchor = x.real if ends is None else np.clip(x.real, *ends)
-    values = basis(anchor).astype(x.dtype, copy=False)
-    stepped = np.flatnonzero((x != anchor) & np.isfinite(x))
-    values[stepped] += (x - anchor)[stepped, None] * basis(anchor[stepped], nu=1)
-    values[~np.isfinite(x)] = x[~np.isfinite(x), None]
-    return np.asarray(values)
+def _on_rows(basis: Pieces, x: Floats, ends: Floats | None) -> Floats:
+    """(columns, rows). Beyond the `ends`, if any, it goes on as a line."""
+    values = basis.at(x)
+    if ends is not None:
+        beyond = np.flatnonzero((x.real < ends[0]) | (x.real > ends[1]))
+        end = np.clip(x.real[beyond], *ends)
+        values[:, beyond] = basis.at(end) + (x[beyond] - end) * basis.derivative().at(end)
+    values[:, ~np.isfinite(x)] = x[~np.isfinite(x)]
+    return values
 
 
-def _columns(call: Call, basis_of: Callable[[Floats], Any], linear_beyond: bool) -> list[Floats]:
+def _columns(call: Call, basis_of: Callable[[Floats], Pieces], linear_beyond: bool) -> list[Floats]:
     (x,) = call.operands
     columns = np.zeros((width(call.settings), len(x)), x.dtype)
     for group, rows in rows_by_group(call.group, len(call.learned)):
@@ -119,11 +118,12 @@ def _columns(call: Call, basis_of: Callable[[Floats], Any], linear_beyond: bool)
         ends = knots[[0, -1]] if linear_beyond else None
 
         def evaluate(span: slice, basis: Any = basis, x: Floats = own, ends: Any = ends) -> Floats:
-            return _on_rows(basis, x[span], ends).T
+            return _on_rows(basis, x[span], ends)
 
         if own.size:
-            pieces = ordered_map(evaluate, spans(len(own), _ROWS_AT_ONCE))
-            columns[:, rows] = np.concatenate(list(pieces), axis=1)
+            parts = list(spans(len(own), _ROWS_AT_ONCE))
+            for span, values in zip(parts, ordered_map(evaluate, parts), strict=True):
+                columns[:, span if len(own) == len(x) else np.asarray(rows)[span]] = values
     return list(columns)
 
 

@@ -1,25 +1,27 @@
 """A live fit: a model together with the rows that it was fitted to."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cloglog_cli.core.arrays import Ints, Mask
-from cloglog_cli.fitting.maxima import Maxima
 from cloglog_cli.formula.design import Design
 from cloglog_cli.formula.encoding import Encoding
 from cloglog_cli.frame.counts import mean_sampling_weights, observed_counts
 from cloglog_cli.frame.digests import digests_of
 from cloglog_cli.frame.encoding import design_of
 from cloglog_cli.frame.model_frame import ModelFrame
-from cloglog_cli.frame.period_design import period_design
 from cloglog_cli.frame.schema import learn_schema
 from cloglog_cli.frame.spec import Spec
 from cloglog_cli.frame.units import Units, groups_share_clusters, units_of
-from cloglog_cli.inference.estimation import Problem, fit_groups
 from cloglog_cli.links import adjustments
 from cloglog_cli.model.estimates import Estimates
 from cloglog_cli.model.fitted import Fitted
+
+if TYPE_CHECKING:  # a saved model needs none of the fitter
+    from cloglog_cli.fitting.maxima import Maxima
+    from cloglog_cli.inference.estimation import Problem
 
 _UNMOVED = 1e-9  # relative to the coefficient that a direction moves most
 
@@ -29,8 +31,8 @@ class FittedRows:
     """What a fit holds beyond its model."""
 
     frame: ModelFrame
-    problem: Problem
-    maxima: Maxima | None  # if they were kept, so that anything can be profiled
+    problem: "Problem"
+    maxima: "Maxima | None"  # if they were kept, so that anything can be profiled
     controls: Mask  # (rows,) at the curve's limit, as a dose of zero is under log(dose)
     impossible_control: Ints  # (groups,) the first whose outcome cannot happen there, or -1
 
@@ -72,10 +74,16 @@ def fit_frame(
     keep_maxima: bool = False,
 ) -> Fit:
     """Unless `complete`, it skips what only a table of the fit needs."""
-    periods = None if frame.entry is None else period_design(frame, encoding)
-    if frame.entry is not None and periods is None:
-        frame = frame.by_period()
-        design = design_of(frame, encoding)
+    from cloglog_cli.inference.estimation import Problem, fit_groups
+
+    periods = None
+    if frame.entry is not None:
+        from cloglog_cli.frame.period_design import period_design
+
+        periods = period_design(frame, encoding)
+        if periods is None:
+            frame = frame.by_period()
+            design = design_of(frame, encoding)
     data, groups = frame.data, frame.groups.size
     spec = spec.for_weights(frame.has_fractional_weights)
     response = frame.response

@@ -138,3 +138,10 @@ def test_rows_that_where_leaves_out_are_not_checked():
 def test_a_bad_condition_is_explained(where, message):
     with pytest.raises(InputError, match=message):
         fitted("x", where=where)
+
+
+def test_a_knot_outside_the_boundary_adds_nothing():
+    fits = (
+        fit(sample("birthwt"), f"low ~ ns(age, knots = c({knots}))") for knots in ("10, 25", "25")
+    )
+    close(*(model.predict(at={"age": [15, 30, 50]}).probability for model in fits))
