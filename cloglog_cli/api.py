@@ -46,7 +46,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from numpy.typing import ArrayLike
 
-    from cloglog_cli.notebook import FinishedTable
+    from cloglog_cli.notebook import CheckTable, FinishedTable
 
 __all__ = [
     "InputError",
@@ -117,6 +117,13 @@ def _frame(report: Report, table: str | None = None, beside: object = None) -> "
     return frame
 
 
+def _checks(report: Report, table: str | None) -> "CheckTable":
+    from cloglog_cli.notebook import CheckTable
+
+    frames = {name: _frame(report, name) for name in report.tables}
+    return CheckTable.of(frames, choose("table", table or "checks", frames), report)
+
+
 class Model:
     """A fitted model, from `fit`, `load` or `equation`. Printing it shows the command's tables."""
 
@@ -172,10 +179,10 @@ class Model:
         return _frame(_run(interpreting, options, self._inputs, source=self._fit).report)
 
     @_takes_options_of(checking)
-    def check(self, data: Data | None = None, **options: Any) -> "pd.DataFrame":
+    def check(self, data: Data | None = None, **options: Any) -> "CheckTable":
         """The checks, on the fitted rows or on new `data`."""
         result = _run(checking, options, self._inputs, source=self._fit, second=data)
-        return _frame(result.report, options.get("table"))
+        return _checks(result.report, options.get("table"))
 
     def save(self, path: Path) -> None:
         if self._fit.model.is_equation:
@@ -261,10 +268,10 @@ def compare(*inputs: "Data | Model | Sequence[str | Model]", **options: Any) -> 
 
 
 @_takes_options_of(checking)
-def check(data: Data, formula: str, **options: Any) -> "pd.DataFrame":
-    """Fit `formula` and check it. With `table="influence"`, the rows that matter most."""
+def check(data: Data, formula: str, **options: Any) -> "CheckTable":
+    """Fit `formula` and check it. The rows that matter most are in `.influence`."""
     result = _run(checking, options, source=data, second=formula)
-    return _frame(result.report, options.get("table"))
+    return _checks(result.report, options.get("table"))
 
 
 @_takes_options_of(converting)

@@ -22,6 +22,7 @@ Examples:
   cloglog predict model.json --at concentration=40:80:5
   cloglog interpret model.json --dose concentration --probability 0.5,0.9
   cloglog compare beetles.csv 'dead/exposed ~ concentration'
+  cloglog check beetles.csv 'dead/exposed ~ concentration'
 
 Binomial regression under the complementary log-log link and its relatives.
 

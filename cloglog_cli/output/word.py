@@ -8,7 +8,8 @@ from cloglog_cli.report.published.parts import Cell, Line, Printed, PrintedColum
 from cloglog_cli.report.tables import Report, Table
 
 
-def _printed(name: str, pieces: Iterable[Table], digits: int) -> Printed:
+def plain_table(name: str, pieces: Iterable[Table], digits: int) -> Printed:
+    """Every column under its own name."""
     texts: dict[str, list[str]] = {}
     keys = 0
     for table in pieces:
@@ -33,7 +34,7 @@ def _printed(name: str, pieces: Iterable[Table], digits: int) -> Printed:
 
 
 def any_tables(report: Report) -> Iterator[bytes]:
-    tables = {name: _printed(name, each, report.digits) for name, each in report.tables.items()}
+    tables = {name: plain_table(name, each, report.digits) for name, each in report.tables.items()}
     publication = Publication(
         tables,
         methods=" ".join(f"{name}: {text}." for name, text in report.facts),

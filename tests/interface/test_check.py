@@ -57,7 +57,7 @@ def test_a_failed_group_keeps_its_rows_and_says_why(cloglog):
     rows = rows_of(outcome._replace(status=0))
     assert {row["result"] for row in rows if row["g"] != "a"} == {"no fit"}
     assert column(rows, "g") == [name for name in "abc" for _ in range(7)]
-    assert "control rows contradict" in outcome.err
+    assert "(g = b): The fit failed." in outcome.err
 
 
 def test_a_level_that_the_other_folds_lack_is_left_out_and_counted(cloglog):
@@ -126,3 +126,16 @@ def test_python_needs_rows_for_a_loaded_model(workdir):
     with pytest.raises(c.InputError, match="Give the rows"):
         c.load("m.json").check()
     pd.testing.assert_frame_equal(c.load("m.json").check("beetles.csv"), model.check())
+
+
+def test_python_shows_the_checks_with_their_meaning(workdir):
+    data = pd.read_csv("budworm.csv").replace({"M": "<b>"})
+    table = c.check(data, "dead/n ~ dose", by="sex", link="cauchit", level=0.5)
+    assert table.influence["sex"].tolist() == ["<b>"] * 5 + ["F"] * 5
+    assert "Link test: adding η² improves" in repr(table)
+    html = table._repr_html_()
+    assert "<li>sex = F. Link test" in html
+    assert "<b>" not in html
+    assert type(table.head(2)) is pd.DataFrame
+    table["mine"] = 1
+    assert "mine" in repr(table)

@@ -20,4 +20,4 @@ def checks_in_words(model: Fitted, checks: list[Check]) -> list[str]:
     count = sum(np.count_nonzero(each.verdict == Verdict.PASSED) for each in passed)
     names = listing(dict.fromkeys(each.name.replace("_", " ") for each in passed))
     tests = counted(int(count), "test")
-    return [f"No check failed at p < {1 - model.spec.level:g}: {tests} passed ({names})."]
+    return [f"No check failed: {tests} passed at p ≥ {1 - model.spec.level:g} ({names})."]
