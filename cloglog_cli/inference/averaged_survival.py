@@ -70,7 +70,7 @@ class AveragedUpToPeriod(Averaged):
         if not parameters.is_search:
             self.separated[ids] = separated
         of_risk = parameters.taylor(risk, *derivatives)
-        return Risk(of_risk.log(), of_risk.through(survival, -1.0).log())
+        return Risk.of_sums(of_risk, of_risk.through(survival, -1.0))
 
     def _shifted(self, piece: Piece, ids: Ints, parameters: Parameters, shift: Taylor) -> _Hazards:
         width = self._model.width

@@ -157,7 +157,7 @@ class Averaged:
             return [each.exp() for each in risk]
 
         p, q = self._means(parameters, ids, kernel, 2)
-        return Risk(p.log(), q.log())
+        return Risk.of_sums(p, q)
 
     @cached_property
     def _at_estimates(self) -> Risk:

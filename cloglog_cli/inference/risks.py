@@ -1,5 +1,6 @@
 """From the predictor to probabilities, with their derivatives in the parameters."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from cloglog_cli.model.fitted import Fitted
 
 _EDGE_ROUNDING = 1e-8  # a row that was fitted on a link's edge may round this far past it
 _STEP = 1e-5  # for a third derivative, which only steers a search
+_SUM_ROUNDING = 1e-9  # in shares that add up to 1, over many millions of rows
 
 
 class Risk(NamedTuple):
@@ -25,6 +27,21 @@ class Risk(NamedTuple):
 
     log_p: Taylor
     log_q: Taylor
+
+    @classmethod
+    def of_sums(cls, p: Taylor, q: Taylor) -> "Risk":
+        """From p and 1 - p, each worked out as a sum.
+
+        The logarithm of one that is near 1 would be mostly rounding, so it comes from the other.
+        """
+        are_complements = np.abs(p.value + q.value - 1) < _SUM_ROUNDING  # a mean count has none
+
+        def log_of(own: Taylor, other: Taylor) -> Taylor:
+            plain = own.log()
+            is_larger = are_complements & (own.value > other.value)
+            return replace(plain, value=np.where(is_larger, np.log1p(-other.value), plain.value))
+
+        return cls(log_of(p, q), log_of(q, p))
 
 
 def within_link(link: Link, eta: Floats) -> Floats:
@@ -66,7 +83,7 @@ def observed_risk(model: Fitted, known: Curve, parameters: Parameters, eta: Tayl
     lowest, shortfall, span = Curve(known.link, values).range()
     p = before.log_p.exp() * span + lowest
     q = before.log_q.exp() * span + shortfall
-    return Risk(p.log(), q.log())
+    return Risk.of_sums(p, q)
 
 
 def density(link: Link, eta: Taylor) -> Taylor:
