@@ -5,6 +5,7 @@ Set CLOGLOG_TEST_SEEDS to search further than the default.
 
 import csv
 import io
+import itertools
 import json
 import os
 import random
@@ -201,6 +202,11 @@ MODELS = [
     "sparse.csv 'dead/n ~ sex + factor(dose)'",
     "sparse.csv 'dead/n ~ log(dose)' --by sex",
     "sparse.csv 'dead > 0 ~ sex + factor(period)' --duration n",
+    "spells.csv 'dead ~ sex + dose + log(period)' --duration last --entry first",
+    "spells.csv 'dead ~ dose + factor(period)' --duration last --entry first --id subject",
+    "totals.csv 'dead/n ~ sex + log(dose)' --cumulative dose",
+    "totals.csv 'dead/n ~ sex * log(dose)' --cumulative dose --id dish",
+    "totals.csv 'dead/n ~ factor(dose)' --cumulative dose --id dish --by sex",
 ]
 SHARED = [
     *(
@@ -213,6 +219,11 @@ SHARED = [
     *("--where 'dose > 1'", "--where 'sex == \"M\"'", "--firth", "--cluster sex"),
     *("--covariance robust", "--heterogeneity 0.9", "--frequency n", "--sampling-weights dose"),
     *("--strata sex", "--sandwich stata"),
+]
+FIGURES = [
+    *("--x dose", "--x sex", "--colour sex", "--panel sex", "--panel dose", "--x-scale log"),
+    *("--y-scale link", "--y-scale percent", "--size 60x40", "--title '$x_' --caption ''"),
+    "--x-label µg --y-label ''",
 ]
 AT = "--at dose=1,30 --at sex=M"
 EXTRAS = {
@@ -241,6 +252,29 @@ def sparse_assays(draw):
     return "\n".join(lines)
 
 
+def sparse_spells(draw):
+    """A few subjects, some of whom enter late or change their dose."""
+    lines = ["subject,sex,dose,first,last,dead,n"]
+    for subject in range(draw.randint(2, 12)):
+        sex, n = draw.choice("FM"), draw.randint(1, 3)
+        times = sorted(draw.sample(range(6), draw.choice([2, 2, 3])))
+        for first, last in itertools.pairwise(times):
+            dead = int(last == times[-1] and draw.random() < 0.6)
+            lines.append(f"{subject},{sex},{draw.choice([1, 2, 4])},{first},{last},{dead},{n}")
+    return "\n".join(lines)
+
+
+def sparse_totals(draw):
+    """Small cohorts that may lose nobody, or everybody. 'dose' is the time of an inspection."""
+    lines = ["dish,sex,dose,dead,n"]
+    for dish, sex in enumerate("FMFM"[: draw.choice([2, 2, 4])]):
+        n, dead, chance = draw.randint(1, 8), 0, draw.choice([0, 0.3, 0.3, 0.9])
+        for time in sorted(draw.sample([1, 2, 4, 8, 16], draw.randint(1, 5))):
+            dead += sum(draw.random() < chance for _ in range(n - dead))
+            lines.append(f"{dish},{sex},{time},{dead},{n}")
+    return "\n".join(lines)
+
+
 @seeds
 def test_any_combination_of_options(attempt, seed):
     draw, answered = random.Random(seed), set()
@@ -248,13 +282,17 @@ def test_any_combination_of_options(attempt, seed):
     def run(command, subject, count, context=""):
         words = shlex.split(" ".join([command, subject, *draw.sample(EXTRAS[command], count)]))
         words += ["--format", draw.choice(["table", "table", "csv", "json", "latex"])]
-        words += ["--plot", "-"] * (command != "predict" and draw.random() < 0.3)
+        if draw.random() < 0.3:
+            words += ["--plot", draw.choice(["-", "-", "-", "plot.svg"])]
+            words += shlex.split(" ".join(draw.sample(FIGURES, draw.randrange(3))))
         if (status := attempt(words, context).status) != 2:
             answered.add(command)
         return status != 2 and shlex.join(words)
 
     for _ in range(12):
         write("sparse.csv", sparse_assays(draw))
+        write("spells.csv", sparse_spells(draw))
+        write("totals.csv", sparse_totals(draw))
         subject = draw.choice(MODELS)
         run("interpret", f"{subject} {' '.join(draw.sample(SHARED, draw.randrange(3)))}", 1)
         run("compare", f"{subject} --link logit", draw.randrange(3))
