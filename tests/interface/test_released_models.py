@@ -55,3 +55,17 @@ def test_a_migrated_file_predicts_what_its_release_did(tmp_path, name):
         found = each.predict(rows, residuals="leverage" in expected)
         pd.testing.assert_frame_equal(found[list(expected)], expected.astype(float), rtol=1e-10)
         assert RELEASED[name]["heading"] in repr(each)
+        assert RELEASED[name]["heading"] in repr(each)
+
+
+def test_a_released_robust_model_keeps_its_kind_of_errors_when_given_its_rows(workdir):
+    written = json.loads((SAVED / "v1_groups.json").read_text(encoding="utf-8"))
+    data, formula, options = FITS["v1_groups"]
+    model = cloglog_cli.load(SAVED / "v1_groups.json", data)
+    expected = [row["std_error"] for row in written["coefficients"]]
+    assert model.coefficients.std_error.tolist() == pytest.approx(expected)
+    headings = (
+        [line for line in repr(each).splitlines() if line.startswith("Covariance")]
+        for each in (model, cloglog_cli.fit(data, formula, **options))
+    )
+    assert next(headings) == next(headings) != []
