@@ -18,7 +18,6 @@ from cloglog_cli.links import adjustments
 from cloglog_cli.model.estimates import Failure
 from cloglog_cli.model.fitted import from_equation
 from cloglog_cli.report.failure_notes import failure_in_words
-from cloglog_cli.report.fit_notes import fit_notes
 
 EQUATION_OPTIONS = ("link", "family", "where", *adjustments.OPTIONS)
 
@@ -61,6 +60,8 @@ def fit_with_notes(
         frame, formula, encoding, design, spec, complete=complete, keep_maxima=keep_maxima
     )
     assert fit.rows is not None
+    from cloglog_cli.report.fit_notes import fit_notes
+
     return replace(fit, model=replace(fit.model, notes=fit_notes(fit.model, fit.rows)))
 
 

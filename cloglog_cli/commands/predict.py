@@ -25,7 +25,6 @@ from cloglog_cli.frame.row_filter import absent, open_rows
 from cloglog_cli.frame.spec import PERIOD, Spec, level_option
 from cloglog_cli.inference.limits import WaldLimits
 from cloglog_cli.inference.predictions import Predictions, Residuals, predict_rows
-from cloglog_cli.inference.residuals_over_time import columns_for_residuals, residuals_over_time
 from cloglog_cli.inference.scenarios import for_every_group, settable_columns
 from cloglog_cli.links import adjustments
 from cloglog_cli.model.fitted import Fitted
@@ -130,6 +129,8 @@ def _column_uses(model: Fitted, residuals: bool) -> dict[str, Use]:
     if residuals:
         if model.schema.response is None:
             raise InputError("--residuals needs a fitted model. An equation has no response.")
+        from cloglog_cli.inference.residuals_over_time import columns_for_residuals
+
         uses += [model.schema.response.uses(), columns_for_residuals(model)]
     return merged(uses)
 
@@ -155,6 +156,8 @@ def _with_residuals(
 ) -> Iterator[tuple[Dataset, Residuals]]:
     """A subject's rows may lie anywhere in the file, so all are read before the first is given."""
     batches = list(source.batches(list(uses), used_as(Use.LABEL, uses), lambda batch: batch))
+    from cloglog_cli.inference.residuals_over_time import residuals_over_time
+
     whole = residuals_over_time(model, joined(batch.with_columns({}) for batch in batches))
     start = 0
     for batch in batches:

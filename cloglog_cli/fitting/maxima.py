@@ -1,7 +1,7 @@
 """The maxima of all the groups of a fit, kept with their rows so that anything can be profiled."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,9 @@ from cloglog_cli.core.threads import ordered_map
 from cloglog_cli.fitting.maximum import Maximum
 from cloglog_cli.fitting.profile.functions import Ratios
 from cloglog_cli.fitting.profile.limits import upper_limits
-from cloglog_cli.fitting.profile.nonlinear import NonlinearFunctions, Quantities
+
+if TYPE_CHECKING:
+    from cloglog_cli.fitting.profile.nonlinear import Quantities
 
 LEAST_DROP = 1e-12  # a quasi fit with less scatter is perfect, and its profile is only rounding
 
@@ -85,7 +87,7 @@ class Maxima(NamedTuple):
     def nonlinear_upper_limits(
         self,
         owners: Ints,
-        quantities: Quantities,
+        quantities: "Quantities",
         problems: Ints,
         *,
         sign: Floats,
@@ -94,6 +96,7 @@ class Maxima(NamedTuple):
     ) -> Floats:
         """The same limits for sign times any smooth quantities, which never exceed `bound`."""
 
+        from cloglog_cli.fitting.profile.nonlinear import NonlinearFunctions
         from cloglog_cli.fitting.profile.quantities import nonlinear_upper_limits
 
         def of_share(maximum: Maximum, places: Ints, own: Ints) -> Floats:
@@ -104,8 +107,9 @@ class Maxima(NamedTuple):
         return self._for_each_stack(of_share, owners, drop)
 
     def nonlinear_falls(
-        self, owners: Ints, quantities: Quantities, problems: Ints, values: Floats, drop: Floats
+        self, owners: Ints, quantities: "Quantities", problems: Ints, values: Floats, drop: Floats
     ) -> Floats:
+        from cloglog_cli.fitting.profile.nonlinear import NonlinearFunctions
         from cloglog_cli.fitting.profile.quantities import nonlinear_falls
 
         def of_share(maximum: Maximum, places: Ints, own: Ints) -> Floats:

@@ -32,13 +32,7 @@ from cloglog_cli.frame.periods import (
     each_period,
     period_table,
 )
-from cloglog_cli.frame.reading import read_columns
 from cloglog_cli.frame.response import Response, ResponseSchema
-from cloglog_cli.frame.response_learning import (
-    compared_columns,
-    learn_response,
-    with_missing_as_non_events,
-)
 from cloglog_cli.frame.spec import PERIOD, Spec
 from cloglog_cli.frame.subjects import Subjects
 from cloglog_cli.frame.weighting import has_fractional_weights, refuse_lone_units
@@ -139,8 +133,12 @@ def read_frame(
     unless the caller can work with rows that are `spans` of periods, and those are many."""
     spec = specs[0]
     notes: list[Note] = []
+    from cloglog_cli.frame.reading import read_columns
+
     columns = read_columns(source, formulas, specs, reading, notes)
     data, response_node, terms, unnamed, stratum_size = columns
+    from cloglog_cli.frame.response_learning import learn_response
+
     response_schema, response = learn_response(response_node, data, spec, notes)
 
     def frequency() -> Floats | None:
@@ -253,6 +251,8 @@ def _unusable(
             f"{listing(columns).replace(' and ', ' or ')} (first at "
             f"{data.place(int(unusable.argmax()))})."
         )
+    from cloglog_cli.frame.response_learning import compared_columns, with_missing_as_non_events
+
     for name in compared_columns(schema.node) if no_response.any() else ():
         if np.isnan(data.numbers(name)[no_response]).any():
             reasons[0] += (

@@ -13,7 +13,6 @@ from cloglog_cli.core.arrays import Floats, Ints, Mask
 from cloglog_cli.core.errors import InputError
 from cloglog_cli.formula.evaluation import Rows
 from cloglog_cli.formula.variables import Factor, Numeric
-from cloglog_cli.inference.curved_doses import Curve
 from cloglog_cli.inference.dose_scale import DoseScale
 from cloglog_cli.inference.estimands import Estimand, Ratio
 from cloglog_cli.inference.intervals import Interval
@@ -132,6 +131,8 @@ def effective_doses(
 def _on_curves(
     limits: WaldLimits, scenarios: Scenarios, name: str, shares: Floats, target: Floats
 ) -> Doses:
+    from cloglog_cli.inference.curved_doses import Curve
+
     first = Curve(scenarios, scenarios.first, scenarios.group, name, target)
     curves = [first]
     if scenarios.versus:

@@ -19,7 +19,6 @@ from cloglog_cli.inference.averages import Averaged
 from cloglog_cli.inference.intervals import Interval
 from cloglog_cli.inference.limits import WaldLimits
 from cloglog_cli.inference.measures import Measure, Shape, Situation
-from cloglog_cli.inference.predictions import observed_interval
 from cloglog_cli.inference.risks import Risk, new_rows, within_link
 from cloglog_cli.inference.scenarios import Scenarios, Settings
 from cloglog_cli.inference.sides import AtScenarios, Side, of_risk
@@ -175,6 +174,8 @@ class Questions:
 
             def logs(values: Floats) -> tuple[Floats, Floats]:
                 return np.log(values), np.log1p(-values)
+
+        from cloglog_cli.inference.predictions import observed_interval
 
         for measure in measures:
             if measure.observed:

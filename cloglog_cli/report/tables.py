@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -10,7 +10,9 @@ from cloglog_cli.core.arrays import Array, Floats, Ints
 from cloglog_cli.core.columns import Cells, Columns, free_name
 from cloglog_cli.core.notes import Note
 from cloglog_cli.report.number_formats import DIGITS, Format, as_stated, significant
-from cloglog_cli.report.published.parts import Publication
+
+if TYPE_CHECKING:
+    from cloglog_cli.report.published.parts import Publication
 
 
 class Role(Enum):
@@ -153,7 +155,7 @@ class Report(NamedTuple):
     extra: Mapping[str, Any] = {}  # further members of the JSON object
     failed: bool = False
     digits: int = DIGITS
-    publication: Publication | None = None  # the same tables, as a journal would print them
+    publication: "Publication | None" = None  # the same tables, as a journal would print them
 
     def only_table(self) -> Iterable[Table]:
         (pieces,) = self.tables.values()
