@@ -3,7 +3,6 @@
 import numpy as np
 
 from cloglog_cli.core.arrays import Floats
-from cloglog_cli.frame.cohorts import earlier_totals
 from cloglog_cli.frame.model_frame import ModelFrame
 
 
@@ -22,6 +21,8 @@ def row_counts(frame: ModelFrame) -> tuple[Floats, Floats]:
             events = events / frame.data.numbers(name)
             trials = trials / frame.data.numbers(name)
     if frame.has_cohorts:
+        from cloglog_cli.frame.cohorts import earlier_totals
+
         events = events - earlier_totals(events, frame.starts_subject())
     return events, trials
 

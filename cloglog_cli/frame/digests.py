@@ -18,7 +18,6 @@ from cloglog_cli.data.labels import Labels
 from cloglog_cli.data.layout import folded
 from cloglog_cli.data.numbers import read_number
 from cloglog_cli.formula.expressions import Use
-from cloglog_cli.frame.cohorts import earlier_totals
 from cloglog_cli.frame.model_frame import ModelFrame
 from cloglog_cli.frame.spec import PERIOD
 
@@ -98,6 +97,8 @@ def digests_of(frame: ModelFrame, uses: Mapping[str, Use], by: tuple[str, ...]) 
 
     shared = {"events": frame.response.events, "trials": frame.response.trials}
     if frame.has_cohorts:
+        from cloglog_cli.frame.cohorts import earlier_totals
+
         shared["earlier"] = earlier_totals(frame.response.events, frame.starts_subject())
     if frame.frequency is not None:
         shared = {name: column / frame.frequency for name, column in shared.items()}

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -26,16 +27,13 @@ from cloglog_cli.formula.syntax import Node
 from cloglog_cli.formula.terms import Terms
 from cloglog_cli.formula.variables import is_factor
 from cloglog_cli.frame.groups import Groups, find_groups
-from cloglog_cli.frame.over_time import in_cohorts, with_follow_up
-from cloglog_cli.frame.periods import (
-    PeriodTable,
-    each_period,
-    period_table,
-)
 from cloglog_cli.frame.response import Response, ResponseSchema
 from cloglog_cli.frame.spec import PERIOD, Spec
-from cloglog_cli.frame.subjects import Subjects
 from cloglog_cli.frame.weighting import has_fractional_weights, refuse_lone_units
+
+if TYPE_CHECKING:
+    from cloglog_cli.frame.periods import PeriodTable
+    from cloglog_cli.frame.subjects import Subjects
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -55,7 +53,7 @@ class ModelFrame:
     stratum_size: Floats | None  # (rows,) in a survey, the units that were sampled in its stratum
     has_fractional_weights: bool  # on rows that are 0 or 1
     notes: list[Note]
-    subjects: Subjects | None = None  # under --duration; or the cohorts of running totals
+    subjects: "Subjects | None" = None  # under --duration; or the cohorts of running totals
     has_periods: bool = False  # under --duration. The column `period` has each row's last
     # (rows,) if rows span several periods, entry + 1 to that last one. Else each row is one.
     entry: Floats | None = None
@@ -82,11 +80,15 @@ class ModelFrame:
         return int((self.data.numbers(PERIOD) - self.entry).sum())
 
     @cached_property
-    def period_table(self) -> PeriodTable:
+    def period_table(self) -> "PeriodTable":
         assert self.entry is not None
+        from cloglog_cli.frame.periods import period_table
+
         return period_table(self.data, self.entry, self.group, self.groups.size, self.frequency)
 
     def take(self, rows: Ints) -> "ModelFrame":
+        from cloglog_cli.frame.subjects import Subjects
+
         return replace(
             self,
             data=self.data.take(rows),
@@ -104,6 +106,8 @@ class ModelFrame:
         if self.entry is None or self.subjects is None:
             return self
         last = self.data.numbers(PERIOD)
+        from cloglog_cli.frame.periods import each_period
+
         row, period = each_period(self.entry, last)
         split = replace(self, entry=None).take(row)
         split.data.columns[PERIOD] = period
@@ -114,6 +118,8 @@ class ModelFrame:
         constant[ends - 1] = self.response.constant
         is_first = np.zeros(len(row), bool)
         is_first[np.append(0, ends[:-1])] = self.subjects.is_first
+        from cloglog_cli.frame.subjects import Subjects
+
         return replace(
             split,
             response=split.response._replace(events=events, constant=constant),
@@ -186,6 +192,8 @@ def read_frame(
         has_fractional_weights=is_fractional,
         notes=notes,
     )
+    from cloglog_cli.frame.over_time import in_cohorts, with_follow_up
+
     if spec.cumulative:
         return in_cohorts(frame, spec, merged(own_uses.values()))
     if spec.duration:

@@ -1,7 +1,7 @@
 """Fit every group of rows, and gather the estimates."""
 
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from cloglog_cli.fitting.multistart.controls import without_contradictions
 from cloglog_cli.fitting.rows.batches import Batch, batches, period_batches
 from cloglog_cli.fitting.rows.stack import ResponseColumns
 from cloglog_cli.formula.design import Design
-from cloglog_cli.frame.period_design import PeriodDesign
 from cloglog_cli.frame.response import Response
 from cloglog_cli.frame.spec import Spec
 from cloglog_cli.frame.units import Units
@@ -34,6 +33,9 @@ from cloglog_cli.links.adjustments import AdjustmentValues
 from cloglog_cli.model import estimates as status
 from cloglog_cli.model.estimates import Estimates, Failure, Undetermined, blank_estimates
 
+if TYPE_CHECKING:
+    from cloglog_cli.frame.period_design import PeriodDesign
+
 _LEAST_DROP = 1e-9  # a quasi fit with less scatter is perfect, and its profile is only rounding
 
 
@@ -47,7 +49,7 @@ class Problem(NamedTuple):
     frequency: Floats | None = None
     units: Units = Units()
     follows: Mask | None = None  # for running totals: the row before is the same cohort's
-    periods: PeriodDesign | None = None  # if rows span several; `design` is that of their last
+    periods: "PeriodDesign | None" = None  # if rows span several; `design` is that of their last
 
 
 class Estimation(NamedTuple):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,17 +11,15 @@ from cloglog_cli.core.arrays import Floats, Ints, Mask, dot
 from cloglog_cli.core.linear import generic_vector, holding
 from cloglog_cli.fitting.likelihood.constraints import Constraints
 from cloglog_cli.fitting.likelihood.penalties import NO_PENALTY, Penalty
-from cloglog_cli.fitting.likelihood.proportional_hazards import (
-    ProportionalHazards,
-    proportional_hazards,
-)
 from cloglog_cli.fitting.likelihood.response import ResponseModel, Terms
 from cloglog_cli.fitting.likelihood.row_terms import RowMatrices
-from cloglog_cli.fitting.likelihood.running_totals import Increments
 from cloglog_cli.fitting.rows.basis import Basis
 from cloglog_cli.fitting.rows.block import Block
 from cloglog_cli.fitting.rows.reduction import Parts, Rows, added
 from cloglog_cli.fitting.solver.objective import Evaluation, Objective
+
+if TYPE_CHECKING:
+    from cloglog_cli.fitting.likelihood.proportional_hazards import ProportionalHazards
 
 
 def over_parameters(block: Block, matrices: RowMatrices) -> Floats:
@@ -74,8 +73,12 @@ class Likelihood:
         return self.constraints.exist
 
     @cached_property
-    def survived(self) -> ProportionalHazards | None:
+    def survived(self) -> "ProportionalHazards | None":
         """The periods without an event, if they have a closed form."""
+        if type(self.rows) is Rows:  # stored rows, not periods
+            return None
+        from cloglog_cli.fitting.likelihood.proportional_hazards import proportional_hazards
+
         return proportional_hazards(self.rows, self.response)
 
     def on_rows(self, rows: Rows) -> "Likelihood":
@@ -123,6 +126,8 @@ class Likelihood:
         saturated = self.response.family.saturated_total
         rows = self.rows.with_columns([])
         if rows.has_cohorts:
+            from cloglog_cli.fitting.likelihood.running_totals import Increments
+
             return rows.total(lambda block: (saturated(*Increments.of_block(block)[:2]),))[0]
         return rows.total(lambda block: (saturated(block.events, block.trials),))[0]
 

@@ -4,21 +4,23 @@ It never sees the design. Arrays for rows are (problems, rows).
 """
 
 from collections.abc import Collection
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from cloglog_cli.core.arrays import Floats, Mask
 from cloglog_cli.fitting.likelihood.asymptotes import Asymptotes
 from cloglog_cli.fitting.likelihood.row_terms import RowTerms
-from cloglog_cli.fitting.likelihood.running_totals import CohortTerms, Increments
 from cloglog_cli.fitting.rows.block import Block
 from cloglog_cli.links.adjustments import POWERS
 from cloglog_cli.links.curve import Curve
 from cloglog_cli.links.families import Family, combine
 from cloglog_cli.links.registry import Link
 
-Terms: TypeAlias = RowTerms | CohortTerms
+if TYPE_CHECKING:
+    from cloglog_cli.fitting.likelihood.running_totals import CohortTerms
+
+Terms: TypeAlias = "RowTerms | CohortTerms"
 
 
 class ResponseModel:
@@ -58,6 +60,8 @@ class ResponseModel:
         )
         if (follows := block.follows) is None:
             return terms
+        from cloglog_cli.fitting.likelihood.running_totals import CohortTerms
+
         return CohortTerms.of(terms, follows, curve.range()[2], self.extras.span_slopes(curve))
 
     def possible_at(self, block: Block, eta: float) -> Mask:
@@ -72,6 +76,8 @@ class ResponseModel:
         possible = np.isfinite(combine(events, event.log, others, non_event.log))
         if block.follows is None:
             return possible
+        from cloglog_cli.fitting.likelihood.running_totals import Increments
+
         increments = Increments.of_block(block)
         if (eta > 0) == self.link.rises:  # a curve that has reached its top can rise no further
             return possible & ~increments.have_later_events()

@@ -1,18 +1,18 @@
 """Share the groups of a data set out among stacks."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from cloglog_cli.core.arrays import Ints, spans
-from cloglog_cli.fitting.rows.follow_up import FollowUp
-from cloglog_cli.fitting.rows.period_rows import PeriodRows
 from cloglog_cli.fitting.rows.reduction import Rows
 from cloglog_cli.fitting.rows.stack import FEW_LEVELS, ResponseColumns, Stack, stack_of_one
 from cloglog_cli.formula.design import Design
 from cloglog_cli.frame import periods
-from cloglog_cli.frame.period_design import PeriodDesign
+
+if TYPE_CHECKING:
+    from cloglog_cli.frame.period_design import PeriodDesign
 
 _SMALL_FIT_CELLS = 1 << 18  # a design up to this size is cheaper dense, and shares a stack
 _SMALL_FIT_ROWS = 1 << 13
@@ -55,9 +55,12 @@ def batches(design: Design, response: ResponseColumns, group: Ints, groups: int)
 
 
 def period_batches(
-    design: PeriodDesign, response: ResponseColumns, group: Ints, groups: int
+    design: "PeriodDesign", response: ResponseColumns, group: Ints, groups: int
 ) -> Iterator[Batch]:
     """For rows that span periods. Small groups are written out a stack at a time."""
+    from cloglog_cli.fitting.rows.follow_up import FollowUp
+    from cloglog_cli.fitting.rows.period_rows import PeriodRows
+
     if groups == 1:
         everyone = FollowUp(design, response, np.arange(len(group)))
         yield Batch(np.zeros(1, np.intp), PeriodRows(everyone), None)
