@@ -60,7 +60,11 @@ class TermRows(NamedTuple):
 
 
 def is_baseline_hazard(model: Fitted, block: Block) -> bool:
-    return bool(model.spec.duration) and block.inputs() == {PERIOD}
+    """A term in the time alone: the period, or the inspections of running totals."""
+    inputs = block.inputs()
+    if model.spec.cumulative:
+        return bool(inputs) and all(map(model.spec.is_inspection_time, inputs))
+    return bool(model.spec.duration) and inputs == {PERIOD}
 
 
 def _reported_blocks(model: Fitted) -> list[Block]:

@@ -256,6 +256,13 @@ def test_residuals_are_those_of_each_interval():
     close(one.pearson_residual[1:], expected[1:])
 
 
+def test_a_crude_estimate_keeps_the_time(cloglog):
+    line = "report dishes.csv 'up/sown ~ log(days) + factor(dish)' --cumulative days --crude"
+    row = cloglog(f"{line} --format json").json()["report"][-1]
+    close(row["crude"], row["estimate"])
+    assert (row["events"], row["total"]) == (36, 50)
+
+
 def test_saved_and_compared(tmp_path):
     data = cohorts(8)
     smaller, larger = (fit(data, f, cumulative="hours", id="jar") for f in (CURVE, f"{CURVE} + x"))
