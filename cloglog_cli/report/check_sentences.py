@@ -30,6 +30,7 @@ _REASONS = {
     Verdict.BY_CONSTRUCTION: "the fitted rows cannot show it. Use --folds 10, or new rows.",
 }
 _WHY_UNTESTABLE = {
+    Name.AUC: "no fold has both outcomes. Use fewer folds.",
     Name.LINK_TEST: "η² adds nothing that these rows can estimate, as when the model already "
     "fits every cell or the outcomes are separated.",
     Name.DISPERSION: "that needs grouped rows, and more of them than parameters.",
@@ -67,6 +68,8 @@ def _auc(result: _Result) -> str:
     elif result.model.spec.cumulative:
         pair = "an interval in which a subject has the event outranks one in which it does not"
     text = f"{pair} in {brief(100 * result.estimate, _DIGITS)}% of pairs; chance is 50%."
+    if result.check.is_sparse is not None and result.check.is_sparse[result.group]:
+        return f"{text} Folds this small understate it, most of all for a weak model."
     if result.check.low[result.group] <= 0.5 or result.estimate <= 0.5:
         return f"{text} That may be no better than chance: prediction needs other variables."
     if result.origin is Origin.FITTED:

@@ -181,6 +181,14 @@ def test_the_copies_of_a_cell_are_shared_among_folds(option):
     close(figures(held_out, "auc"), figures(fitted, "auc"), atol=0.003)
 
 
+def test_folds_do_not_break_ties_against_the_outcome():
+    births = sample("birthwt")
+    assert figures(c.check(births, "low ~ 1", folds=80), "auc")[0] == 0.5
+    assert c.check(births, "low ~ smoke", folds=189)["result"][0] == "not testable"
+    clustered = c.check(sample("bacteria"), "y ~ 1", event="y", cluster="ID", folds=10)
+    assert figures(clustered, "auc")[0] == 0.5
+
+
 @pytest.mark.parametrize("folds", [None, 4])
 def test_a_group_is_checked_as_it_would_be_alone(folds):
     births, formula = sample("birthwt"), "low ~ lwt + age"

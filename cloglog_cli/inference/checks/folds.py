@@ -22,12 +22,12 @@ from cloglog_cli.inference.fit import Fit
 MOST_FOLDS = 1000  # each is a fit
 
 
-def _numbered_units(problem: Problem) -> tuple[Ints, Ints]:
+def numbered_units(problem: Problem) -> tuple[Ints, Ints]:
     """Each row's unit within its group, and each unit's first row."""
     cluster = problem.units.cluster
     if cluster is None:
         return np.arange(problem.design.size), np.arange(problem.design.size)
-    return first_appearance(problem.group * (np.int64(cluster.max()) + 1) + cluster)
+    return first_appearance(problem.group * (np.int64(cluster.max(initial=0)) + 1) + cluster)
 
 
 def _places(group: Ints, order: Ints) -> Ints:
@@ -43,7 +43,7 @@ def fold_numbers(problem: Problem, folds: int) -> Ints:
     The shuffle is a hash of each unit's place in its group. So it is the same on any machine, and
     a group has the folds that it would have alone.
     """
-    unit, first = _numbered_units(problem)
+    unit, first = numbered_units(problem)
     group = problem.group[first]
     has_event = np.bincount(unit, problem.response.events) > 0
     shuffled = mixed_bits(_places(group, np.argsort(group, kind="stable")).astype(np.uint64) + 1)
@@ -56,7 +56,7 @@ def _shared_copies(problem: Problem, folds: int) -> tuple[Ints, Ints, Floats]:
     Gives (row, fold, copies) for each part, by fold.
     """
     assert problem.frequency is not None
-    unit, first = _numbered_units(problem)
+    unit, first = numbered_units(problem)
     random = np.random.RandomState(0)  # unlike a Generator's, its stream is promised not to change
     remaining = problem.frequency[first].astype(np.int64)
     parts = []

@@ -43,7 +43,7 @@ class Check(NamedTuple):
     verdict: Array
     term: str | None = None  # for a check of one term
     baseline: Floats | None = None  # a score's value if every row were given the overall risk
-    is_sparse: Mask | None = None  # the counts were too small for Pearson's test
+    is_sparse: Mask | None = None  # counts or folds were too small for the usual method
 
     @classmethod
     def of(

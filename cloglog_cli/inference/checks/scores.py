@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cloglog_cli.core.arrays import Floats, Ints, Mask, first_appearance, vanishing_product
+from cloglog_cli.inference.checks.folds import numbered_units
 from cloglog_cli.inference.checks.predicted import Predicted
 from cloglog_cli.inference.checks.results import Check, Name, Verdict
 from cloglog_cli.inference.distributions import critical_value
 
+_UNITS_IN_FOLD = 5  # with fewer, over a fifth of its pairs come from one unit
 _SAME_RISK = 1e-11  # in log odds: identical rows can differ by the rounding of their products
 
 
@@ -97,28 +99,27 @@ def ranking(rows: Predicted, stratum: Ints) -> Ranking:
     return Ranking(rank, stratum[is_first], events, others)
 
 
-def _compared_within(rows: Predicted, is_grouped: Mask) -> tuple[Ints, int]:
-    """Each row's stratum, and how many each group has.
+def _has_small_folds(rows: Predicted, is_grouped: Mask) -> Mask:
+    """(groups,) whether a fold's pairs would mostly come from one grouped row or one cluster."""
+    if rows.fold is None:
+        return np.zeros(rows.groups, bool)
+    first = numbered_units(rows.problem)[1]
+    units = np.bincount(rows.problem.group[first], minlength=rows.groups)
+    is_small = units < _UNITS_IN_FOLD * (rows.fold.max(initial=0) + 1)
+    return np.asarray(is_small & (is_grouped | bool(rows.spec.cluster)))
+
+
+def _auc(rows: Predicted, across_folds: Mask) -> _Linearised:
+    """With the placements of DeLong, DeLong and Clarke-Pearson (1988). A tie counts a half.
 
     A fold with more events is predicted by a fit with fewer, so pairs from different folds are
-    ranked worse than by any one fit. Pairs are therefore taken within folds, where the trials
-    are independent and there are enough for every fold to have both outcomes.
+    ranked worse than by any one fit. They are left out, unless a group is to go `across_folds`.
     """
-    group = rows.problem.group
-    if rows.fold is None or rows.spec.cluster:
-        return group, 1
-    folds = int(rows.fold.max(initial=0)) + 1
-    cell = group * folds + rows.fold
-    scarcer = np.minimum(
-        *(np.bincount(cell, each, rows.groups * folds) for each in _outcomes(rows))
-    )
-    is_within = (scarcer.reshape(-1, folds) > 0).all(axis=1) & ~is_grouped
-    return np.where(is_within[group], cell, group * folds), folds
-
-
-def _auc(rows: Predicted, is_grouped: Mask) -> _Linearised:
-    """With the placements of DeLong, DeLong and Clarke-Pearson (1988). A tie counts a half."""
-    stratum_of_row, strata = _compared_within(rows, is_grouped)
+    stratum_of_row = rows.problem.group
+    strata = 1
+    if rows.fold is not None:
+        strata = int(rows.fold.max(initial=0)) + 1
+        stratum_of_row = stratum_of_row * strata + rows.fold * ~across_folds[stratum_of_row]
     rank, stratum, events, others = ranking(rows, stratum_of_row)
     group = stratum // strata
 
@@ -163,7 +164,9 @@ def scores(rows: Predicted, is_grouped: Mask, dispersion: Floats, level: float) 
     def check(name: Name, score: _Linearised, baseline: Floats, most: float = 1.0) -> Check:
         return _with_limits(name, rows, score, dispersion, level, most)._replace(baseline=baseline)
 
-    auc = check(Name.AUC, _auc(rows, is_grouped), np.full(rows.groups, 0.5))
+    across_folds = _has_small_folds(rows, is_grouped)
+    auc = check(Name.AUC, _auc(rows, across_folds), np.full(rows.groups, 0.5))
+    auc = auc._replace(is_sparse=across_folds)
     return [
         auc.withheld((events == 0) | (others == 0), Verdict.ONE_OUTCOME),
         check(Name.BRIER, squared_error, risk * (1 - risk)),
