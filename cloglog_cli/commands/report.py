@@ -147,7 +147,12 @@ def run(request: Request) -> Result:
         notes.append(Note(Code.METHOD, text))
     publication = Publication(
         tables={name: each.printed() for name, each in drafts.items()},
-        methods=methods_paragraph(model, found.report.methods + found.tests.methods, __version__),
+        methods=methods_paragraph(
+            model,
+            found.report.methods + found.tests.methods,
+            __version__,
+            uses_errors=found.report.uses_errors or request.intervals == "wald",
+        ),
         cautions=list(map(str, notes)),
     )
     figure = found.draw(delivery.drawing, notes) if delivery.plot else None

@@ -136,7 +136,12 @@ class Tabulating:
 
     def _term_tests(self, tests: list[tuple[Block, Test]]) -> Draft:
         named = [
-            NamedTest(term_name(block), term_caption(block, self.look.captions, self._model), test)
+            NamedTest(
+                term_name(block),
+                term_caption(block, self.look.captions, self._model),
+                test,
+                self._model.test_df(),
+            )
             for block, test in tests
         ]
         legend = ["Each tests the whole term, with the others in the model."]
@@ -172,7 +177,10 @@ class Tabulating:
             "parallelism": "Parallelism: they have the same slope.",
             "single_hit": "Single hit: the slope on the log scale is 1, as the model assumes.",
         }
-        named = [NamedTest(name, HYPOTHESES[name], test, meanings[name]) for name, test, _ in found]
+        named = [
+            NamedTest(name, HYPOTHESES[name], test, df_error, meanings[name])
+            for name, test, df_error, _ in found
+        ]
         return tests_draft(sets, named, self.look, legend)
 
     def _regression(self) -> Tabulated:

@@ -22,13 +22,14 @@ class Comparisons(NamedTuple):
     scenarios: Scenarios
     line: Ints  # (scenarios,) each one's place among all the lines
     is_reference: Mask  # (lines,)
-    lacks_reference: Mask  # (lines,)
+    lacks_reference: Mask
+    is_fitted: Mask
 
     def spread(self, found: Interval) -> Interval:
         """Ratios for every line. A reference's is 1."""
         ratios = Interval.empty(len(self.is_reference))
         ratios.put(self.line, found)
-        ratios.estimate[self.is_reference] = 1.0
+        ratios.estimate[self.is_reference & self.is_fitted] = 1.0
         return ratios
 
 
@@ -77,7 +78,9 @@ def comparisons_with(
     is_reference = ~np.isin(lines.number, scenarios.number)
     lacks_reference = np.zeros(lines.size, bool)
     lacks_reference[line] = scenarios.versus_group < 0
-    return Comparisons(scenarios, line, is_reference, lacks_reference)
+    return Comparisons(
+        scenarios, line, is_reference, lacks_reference, ~model.estimates.failed[lines.group]
+    )
 
 
 def _with_every_level(model: Fitted, at: Mapping[str, object]) -> dict[str, object]:

@@ -22,6 +22,7 @@ _INDEPENDENT = 1e-12  # the least determinant of a correlation matrix that can b
 class GroupTest(NamedTuple):
     name: str
     test: Test  # (sets,)
+    df_error: Floats  # (sets,) of an F test
     left_out: Mask  # (groups,)
 
 
@@ -56,7 +57,7 @@ def _is_usable(estimates: Estimates, width: int) -> Mask:
     return ~estimates.failed & ~estimates.collinear[:, :width].any(axis=1)
 
 
-def _likelihood_test(model: Fitted, sets: _Sets, gain: Floats, df: Floats) -> Test:
+def _likelihood_test(model: Fitted, sets: _Sets, gain: Floats, df: Floats) -> tuple[Test, Floats]:
     """Where the groups together are overdispersed, an F test on their pooled dispersion."""
     spec, estimates = model.spec, model.estimates
     pearson, df_residual = sets.sums(estimates.pearson), sets.sums(estimates.df_residual)
@@ -66,7 +67,8 @@ def _likelihood_test(model: Fitted, sets: _Sets, gain: Floats, df: Floats) -> Te
         is_quasi = is_grouped & (chi_square_p(pearson, df_residual) < spec.heterogeneity)
     chi_square = np.maximum(2 * gain, 0) / np.where(is_quasi, pearson / df_residual, 1.0)
     kind = Kind.PENALISED if spec.firth else Kind.LIKELIHOOD_RATIO
-    return referred(chi_square, df, np.where(is_quasi, df_residual, np.inf), kind)
+    df_error = np.where(is_quasi, df_residual, np.inf)
+    return referred(chi_square, df, df_error, kind), df_error
 
 
 def _wald_test(model: Fitted, name: str, shared: Mask, of_groups: Ints) -> GroupTest:
@@ -84,7 +86,7 @@ def _wald_test(model: Fitted, name: str, shared: Mask, of_groups: Ints) -> Group
     chi_square = sets.spread(members.sums(dot(gaps, times(weights, gaps))))
     df = len(columns) * (sets.sums(np.ones(len(usable))) - 1)
     least_df = sets.spread(members.quantiles(model.test_df()[members.group], 0.0))
-    return GroupTest(name, referred(chi_square, df, least_df, Kind.WALD_F), ~usable)
+    return GroupTest(name, referred(chi_square, df, least_df, Kind.WALD_F), least_df, ~usable)
 
 
 def _maxima(fit: Fit) -> Maxima:
@@ -111,7 +113,7 @@ def sharing_tests(fit: Fit, of_groups: Ints) -> list[GroupTest]:
     for name, shared in hypotheses.items():
         gain = sets.spread(apart - shared_values(maxima, sets.members, shared))
         df = shared.sum() * (sets.sums(np.ones(len(usable))) - 1)
-        tests.append(GroupTest(name, _likelihood_test(model, sets, gain, df), ~usable))
+        tests.append(GroupTest(name, *_likelihood_test(model, sets, gain, df), ~usable))
     return tests
 
 
@@ -139,4 +141,4 @@ def single_hit_test(fit: Fit, of_groups: Ints) -> GroupTest:
     free = shared_values(maxima, members, np.array([False, True]))
     gain = sets.spread(free - members.sums(own_values(_maxima(fit), members.group)))
     df = sets.spread(np.ones(members.sets))
-    return GroupTest("single_hit", _likelihood_test(model, sets, gain, df), model.estimates.failed)
+    return GroupTest("single_hit", *_likelihood_test(model, sets, gain, df), model.estimates.failed)

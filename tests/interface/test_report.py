@@ -168,7 +168,7 @@ def test_a_web_page_is_one_file_with_its_figure_and_methods(cloglog, line):
     page = Path("page.html").read_text("ascii")
     (image,) = re.findall(r'(?:src|href)="([^"]*)"', page)
     assert b"<text" in base64.b64decode(image.removeprefix("data:image/svg+xml;base64,"))
-    assert page.count("<table>") == 2
+    assert page.count("</table>") == 2
     assert f"cloglog {cloglog_cli.__version__}." in page
     assert "<html" not in cloglog(f"{line} --format html --table report").out
 
@@ -180,7 +180,7 @@ def test_a_word_document_has_its_tables_figure_and_methods(cloglog):
     assert {"LC50 (95% CI)", "18.2 (15.5–21.5)", "5.85 (4.61–7.43)"} <= set(cells)
     assert len(document.inline_shapes) == 1
     methods = document.paragraphs[-1].text
-    for phrase in ("probit link", "12 rows", "profile-likelihood", "floor estimated"):
+    for phrase in ("probit link", "12 rows", "profile-likelihood", "(floor) was estimated"):
         assert phrase in methods
 
 
@@ -237,3 +237,15 @@ def test_groups_that_share_clusters_are_not_tested(cloglog):
     found = cloglog(line).json()
     assert found["tests"] == []
     assert any("share clusters" in note for note in found["notes"])
+
+
+def test_bands_and_f_tests_are_in_words(cloglog):
+    line = "report birthwt.csv 'low ~ cut(age, c(-Inf, 20, 30, Inf))' --covariance robust"
+    text = shown(cloglog(line))
+    assert re.search(r"age ≤20 23/69 .* >20 to 30 .* >30 ", text)
+    assert " 2, 188 " in text
+
+
+def test_blank_samples_do_not_hide_that_all_were_positive(cloglog):
+    write("all.csv", "cells,pos,n\n0,0,6\n10,6,6\n100,6,6\n")
+    assert "All were positive" in shown(cloglog("report all.csv 'pos/n ~ offset(log(cells))'"))

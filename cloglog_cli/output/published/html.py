@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from html import escape
 
 from cloglog_cli.output.plots import figure_bytes
-from cloglog_cli.output.published.layout import publication_of, sections_of, tables_of
+from cloglog_cli.output.published.layout import publication_of, sections_of, tables_of, widths
 from cloglog_cli.output.style import printable
-from cloglog_cli.report.published.parts import Cell, Line, Printed
+from cloglog_cli.report.published.parts import Line, Printed
 from cloglog_cli.report.tables import Report
 
+_WIDE = 100  # characters; a wider table has smaller type
 # Every rule is under one class, since a notebook shares its page with other output.
 _TABLE_STYLE = """\
 .cloglog { overflow-x: auto; margin: 1.5em 0 }
@@ -21,7 +22,9 @@ _TABLE_STYLE = """\
 .cloglog tbody th { font-weight: normal }
 .cloglog .key { text-align: left }
 .cloglog .indented { padding-left: 1.8em }
-.cloglog span { white-space: nowrap }
+.cloglog span, .cloglog tbody td { white-space: nowrap }
+.cloglog .wide { font-size: .88em }
+.cloglog .wide th, .cloglog .wide tbody td { padding-inline: .45em }
 .cloglog sup { line-height: 0 }
 .cloglog tfoot td { text-align: left; font-size: .85em; padding: .4em 0 0; max-width: 0 }
 """
@@ -46,10 +49,6 @@ def _raised(mark: str) -> str:
     return f"<sup>{mark}</sup>" if mark else ""
 
 
-def _figures(cell: Cell) -> str:
-    return " ".join(f"<span>{_text(part)}</span>" for part in cell if part)
-
-
 def _row(table: Printed, at: int) -> str:
     cells = []
     for place, column in enumerate(table.columns):
@@ -59,23 +58,25 @@ def _row(table: Printed, at: int) -> str:
             kind = "key" + " indented" * (is_label and table.lines[at] is Line.INDENTED)
             cells.append(f'<th scope="row" class="{kind}">{_text(cell.text)}{mark}</th>')
         else:
-            cells.append(f"<td>{_figures(cell)}{mark}</td>")
+            cells.append(f"<td>{_text(str(cell))}{mark}</td>")
     return f"<tr>{''.join(cells)}</tr>"
 
 
 def _table(table: Printed, title: str) -> str:
     headings = "".join(
         ('<th scope="col" class="key">' if each.is_key else '<th scope="col">')
-        + " ".join(filter(None, [_text(each.heading.text), _figures(Cell(each.heading.aside))]))
+        + _text(each.heading.text)
+        + f" <span>{_text(each.heading.aside)}</span>" * bool(each.heading.aside)
         + "</th>"
         for each in table.columns
     )
     notes = "<br>\n".join(
         f"{_raised(mark)} {_text(text)}".strip() for mark, text in table.footnotes
     )
+    kind = ' class="wide"' * (sum(widths(table)) > _WIDE)
     return "\n".join(
         [
-            f'<div class="cloglog"><table>\n<caption>{_text(title)}</caption>',
+            f'<div class="cloglog"><table{kind}>\n<caption>{_text(title)}</caption>',
             f"<thead><tr>{headings}</tr></thead>\n<tbody>",
             *(_row(table, at) for at in range(len(table.lines))),
             "</tbody>",

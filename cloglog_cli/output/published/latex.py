@@ -50,7 +50,7 @@ def _tabular(
             "\\hline",
             *(_row(table, at, part, is_stacked) for at in rows),
             "\\hline",
-            "\\end{tabular*}\\par\\smallskip",
+            "\\end{tabular*}\\par\\medskip",
         ]
     )
 

@@ -1,6 +1,6 @@
 """What the writers share: numbered titles, and the widths of a table's columns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from cloglog_cli.output.panels import text_width
 from cloglog_cli.output.style import printable
@@ -17,7 +17,7 @@ def publication_of(report: Report) -> Publication:
 
 def _printable(table: Printed) -> Printed:
     def clean(cell: Cell) -> Cell:
-        return Cell(printable(cell.text), cell.aside)
+        return cell if cell.text.isprintable() else Cell(printable(cell.text), cell.aside)
 
     return table._replace(
         title=printable(table.title),
@@ -59,14 +59,17 @@ def heading_lines(column: PrintedColumn, width: int) -> list[str]:
     return lines
 
 
+def measure_of(column: PrintedColumn) -> Callable[[str], int]:
+    """Only labels can have letters of double width, which are slow to measure."""
+    return text_width if column.is_key else len
+
+
 def widths(table: Printed, is_stacked: bool = False) -> list[int]:
     """In characters. If stacked, the limits go below their estimate."""
     found = []
     for at, column in enumerate(table.columns):
-        sizes = [
-            max(map(text_width, cell)) if is_stacked else text_width(str(cell))
-            for cell in column.cells
-        ]
+        width = measure_of(column)
+        sizes = [max(map(width, cell)) if is_stacked else width(str(cell)) for cell in column.cells]
         if at == table.label_column:
             sizes = [
                 size + len(mark) + INDENT * (line is Line.INDENTED)
@@ -75,7 +78,7 @@ def widths(table: Printed, is_stacked: bool = False) -> list[int]:
         # A heading takes about two lines at most.
         least = max(
             *sizes,
-            text_width(column.heading.text) // 2 + 1,
+            text_width(column.heading.text) // 2 + 2,
             min(text_width(str(column.heading)), 10),
         )
         found.append(max(*sizes, *map(text_width, heading_lines(column, least))))

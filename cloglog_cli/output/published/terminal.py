@@ -1,9 +1,16 @@
 """A finished table as plain text."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from cloglog_cli.output.panels import text_width
-from cloglog_cli.output.published.layout import INDENT, heading_lines, parts, tables_of, widths
+from cloglog_cli.output.published.layout import (
+    INDENT,
+    heading_lines,
+    measure_of,
+    parts,
+    tables_of,
+    widths,
+)
 from cloglog_cli.output.style import Style
 from cloglog_cli.report.published.parts import Line, Printed
 from cloglog_cli.report.tables import Report
@@ -38,27 +45,33 @@ def _cells(table: Printed, at: int) -> list[str]:
 def _lines(table: Printed, style: Style) -> list[str]:
     cells = [_cells(table, at) for at in range(len(table.columns))]
     sizes = [
-        max(size, *map(text_width, own)) for size, own in zip(widths(table), cells, strict=True)
+        max(size, *map(measure_of(column), own))
+        for size, column, own in zip(widths(table), table.columns, cells, strict=True)
     ]
     headings = list(map(heading_lines, table.columns, sizes))
 
-    def padded(text: str, at: int) -> str:
-        space = " " * (sizes[at] - text_width(text))
-        return text + space if table.columns[at].is_key else space + text
+    def padded(texts: list[str], at: int, width: Callable[[str], int]) -> list[str]:
+        if table.columns[at].is_key:
+            return [text + " " * (sizes[at] - width(text)) for text in texts]
+        return [" " * (sizes[at] - width(text)) + text for text in texts]
 
-    def joined(texts: list[str], part: list[int]) -> str:
-        return (" " * _GAP).join(map(padded, texts, part)).rstrip()
+    def joined(columns: Iterable[list[str]]) -> list[str]:
+        return [(" " * _GAP).join(row).rstrip() for row in zip(*columns, strict=True)]
 
     lines = [style.paint(line, "bold") for line in style.wrapped(table.title)]
     for count, part in enumerate(parts(table, sizes, style.width or float("inf"), _GAP)):
         rule = style.paint("─" * (sum(sizes[at] + _GAP for at in part) - _GAP), "dim")
         depth = max(len(headings[at]) for at in part)
-        above = [[""] * (depth - len(headings[at])) + headings[at] for at in part]
+        above = (
+            padded([""] * (depth - len(headings[at])) + headings[at], at, text_width) for at in part
+        )
         lines += [""] * bool(count) + [rule]
-        lines += [style.paint(joined(list(row), part), "bold") for row in zip(*above, strict=True)]
-        lines.append(rule)
-        lines += [joined(list(row), part) for row in zip(*(cells[at] for at in part), strict=True)]
-        lines.append(rule)
+        lines += [style.paint(line, "bold") for line in joined(above)]
+        lines += [
+            rule,
+            *joined(padded(cells[at], at, measure_of(table.columns[at])) for at in part),
+            rule,
+        ]
     prose = style._replace(width=style.width or _UNLIMITED_NOTES)
     for mark, text in table.footnotes:
         lines += prose.wrapped(text, f"{raised(mark)} " if mark else "", "  " if mark else "")

@@ -32,6 +32,7 @@ class DoseMarks(NamedTuple):
     column: str
     marks: Sequence[DoseMark]
     level: float
+    words: str = ""  # for the column, in the caption
 
     def stated(self) -> dict[str, Array]:
         """The values that the marks give each of the other variables."""
@@ -79,7 +80,8 @@ def marked_doses(plan: CurvePlan, doses: DoseMarks, tested: Floats) -> Marked:
     corrected = "corrected " * bool(plan.model.spec.adjustments)
     caption = sentences(
         bool(shown.size)
-        and f"Diamonds: the {doses.column} for a {corrected}response of {shares}, with "
+        and f"Diamonds: the {doses.words or doses.column} for "
+        f"a {corrected}response of {shares}, with "
         f"{100 * doses.level:g}% limits.",
         bool(beyond) and "Dotted curves are extrapolated.",
         not is_shown.all()

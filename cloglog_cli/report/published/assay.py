@@ -11,6 +11,7 @@ from cloglog_cli.inference.intervals import Interval
 from cloglog_cli.links.adjustments import ADJUSTMENTS, ASYMPTOTES
 from cloglog_cli.model.fitted import Fitted
 from cloglog_cli.report.effects import scenario_keys
+from cloglog_cli.report.figures.splitting import needs_name
 from cloglog_cli.report.fit_tables import p_value_column
 from cloglog_cli.report.published.draft import (
     Draft,
@@ -25,12 +26,11 @@ from cloglog_cli.report.published.draft import (
     lost_limits,
 )
 from cloglog_cli.report.published.numbers import (
-    NOT_ESTIMATED,
-    figures,
     p_values,
     with_decimals,
+    with_errors,
 )
-from cloglog_cli.report.published.parts import Cell, PrintedColumn
+from cloglog_cli.report.published.parts import PrintedColumn
 from cloglog_cli.report.tables import Field, figure, whole_numbers
 
 _ASYMPTOTE_HEADINGS = {"floor": "Natural response, %", "ceiling": "Highest response, %"}
@@ -45,9 +45,12 @@ def _asymptote(model: Fitted, name: str) -> Floats:
 
 
 def reference_in_words(comparisons: Comparisons, look: Look) -> str:
-    return " and ".join(
-        f"{look.captions.of(name)} {look.captions.of_levels(name, each.labels)[0]}"
-        for name, each in comparisons.scenarios.versus.items()
+    def words(name: str, level: str) -> str:
+        return f"{look.captions.of(name)} {level}" if needs_name([level]) else level
+
+    versus = comparisons.scenarios.versus.items()
+    return ", ".join(
+        words(name, look.captions.of_levels(name, each.labels)[0]) for name, each in versus
     )
 
 
@@ -126,37 +129,30 @@ def _fit_fields(model: Fitted, found: Assays, group: Ints) -> list[Field]:
     ]
 
 
-def _slope_cells(found: Assays, digits: int) -> list[Cell]:
-    """The error has its slope's decimals, and at least one digit."""
-    slopes = figures(found.slope, digits)
-    least = figures(found.slope_error, max(digits - 1, 1))
-    return [
-        Cell(slope, "" if error == NOT_ESTIMATED else f"± {error}")
-        for slope, error in zip(slopes, least, strict=True)
-    ]
-
-
 def _fit_columns(model: Fitted, found: Assays, group: Ints, look: Look) -> list[PrintedColumn]:
-    estimates, captions = model.estimates, look.captions
+    estimates = model.estimates
     columns = [look.count_column("tested", "n", found.tested)]
     if found.controls.any():
         columns.append(look.count_column("controls", "Controls", found.controls))
     for name in model.spec.estimated:
         percent = with_decimals(100 * _asymptote(model, name)[group], 1)
         columns.append(look.column(name, _ASYMPTOTE_HEADINGS[name], percent))
-    slope = Cell(captions.of("slope", "Slope"), "± SE")
     if not found.doses.is_curved:
-        columns.append(PrintedColumn(slope, _slope_cells(found, look.digits)))
+        columns.append(
+            look.column(
+                "slope", "Slope ± SE", with_errors(found.slope, found.slope_error, look.digits)
+            )
+        )
     lack_of_fit = lack_of_fit_p(estimates)[group]
     if not np.isnan(lack_of_fit).all():
         pearson = with_decimals(estimates.pearson[group], 2)
         cells = [
-            Cell() if np.isnan(p) else Cell(statistic, f"({df})")
+            "" if np.isnan(p) else f"{statistic} ({df})"
             for statistic, df, p in zip(
                 pearson, estimates.df_residual[group], lack_of_fit, strict=True
             )
         ]
-        columns.append(PrintedColumn(Cell(captions.of("pearson", "χ²"), "(df)"), cells))
+        columns.append(look.column("pearson", "χ² (df)", cells))
         columns.append(look.column("lack_of_fit_p", "p", p_values(lack_of_fit)))
     if estimates.quasi.any():
         factors = with_decimals(estimates.dispersion[group], 2)
@@ -219,10 +215,10 @@ def assay_draft(model: Fitted, found: Assays, probabilities: Floats, look: Look)
             + f", with {kind} limits for the ratio" * bool(kind)
             + "."
         )
-    outcome = captions.of_outcome(model) or "Dose–response"
-    subject = captions.of(found.doses.name, "") and f" with {captions.of(found.doses.name)}"
+    outcome = captions.of_outcome(model) or "response"
+    subject = f"{outcome} against {captions.of(found.doses.name)}"
     return Draft(
-        title=f"{outcome}{subject}: {model.spec.link} analysis{by_in_words(keys, captions)}",
+        title=f"{model.spec.link.capitalize()} analysis: {subject}{by_in_words(keys, captions)}",
         group=group,
         keys=keys,
         fields=fields,
@@ -233,4 +229,5 @@ def assay_draft(model: Fitted, found: Assays, probabilities: Floats, look: Look)
         ],
         remarks=_remarks(model, found, doses),
         methods=methods,
+        uses_errors=True,
     )

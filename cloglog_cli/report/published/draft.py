@@ -103,6 +103,7 @@ class Draft(NamedTuple):
     legend: list[str]  # sentences below the table
     remarks: list[Remark]
     methods: list[str]  # sentences on how its figures were found
+    uses_errors: bool = False  # it shows standard errors, whatever its limits are
     lines: Sequence[Line] | None = None  # if the printed table has lines of headings too
     row_of_line: Ints | None = None  # then each line's row, or -1
 

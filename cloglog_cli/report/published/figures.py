@@ -54,10 +54,15 @@ def _relabelled(figure: PanelFigure, captions: Captions, options: PlotOptions) -
 
 
 def _curves(
-    fit: Fit, look: Look, options: PlotOptions, notes: list[Note], marks: DoseMarks | None = None
+    fit: Fit,
+    look: Look,
+    options: PlotOptions,
+    notes: list[Note],
+    marks: DoseMarks | None = None,
+    outcome: str = "",
 ) -> Figure:
     figure = curve_figure(fit, options, notes, marks)
-    if options.y_label is None and (outcome := look.captions.of_outcome(fit.model)):
+    if options.y_label is None and (outcome := look.captions.of_outcome(fit.model) or outcome):
         label = outcome + ", %" * (options.y_scale == "percent")
         panels = [each._replace(y=each.y._replace(label=label)) for each in figure.panels]
         figure = figure._replace(panels=panels)
@@ -162,7 +167,8 @@ def dilution_figure(
 ) -> Figure:
     model = fit.model
     if _shows_curves(model, options) and (options.x or not model.spec.distribution.counts):
-        return _curves(fit, look, options, notes)
+        outcome = "" if model.spec.distribution.counts else "Proportion positive"
+        return _curves(fit, look, options, notes, outcome=outcome)
     return rates_figure(model, interval, Quantity(label, is_log=True), look, options, notes)
 
 
@@ -199,4 +205,5 @@ def assay_figure(
         )
         for row, group in enumerate(scenarios.group.tolist())
     ]
-    return _curves(fit, look, options, notes, DoseMarks(doses.name, marks, look.level))
+    named = DoseMarks(doses.name, marks, look.level, words=look.captions.of(doses.name))
+    return _curves(fit, look, options, notes, named)

@@ -5,15 +5,29 @@ from collections.abc import Sequence
 import numpy as np
 
 from cloglog_cli.core.errors import counted, listing
+from cloglog_cli.links.adjustments import ESTIMATE
 from cloglog_cli.model.fitted import Fitted
 from cloglog_cli.report.description import (
-    adjustments_in_words,
     covariance_in_words,
     event_in_words,
 )
 from cloglog_cli.report.published.numbers import counts
 
+_ADJUSTMENTS = {
+    "floor": "background response (floor)",
+    "ceiling": "highest response (ceiling)",
+    "survival_exposure": "time exposed",
+    "sensitivity": "test's sensitivity",
+    "specificity": "test's specificity",
+}
 _LINKS = {"cloglog": "complementary log-log", "loglog": "log-log"}
+
+
+def _adjustment(name: str, value: float | str) -> str:
+    subject = _ADJUSTMENTS.get(name, name.replace("_", " "))
+    if not isinstance(value, str):
+        return f"The {subject} was taken as {value:g}."
+    return f"The {subject} was {'estimated' if value == ESTIMATE else f'read from {value!r}'}."
 
 
 def _model(model: Fitted) -> list[str]:
@@ -31,10 +45,14 @@ def _model(model: Fitted) -> list[str]:
     if not spec.distribution.counts:
         sentences.append(f"The event was {event_in_words(model.schema.response)}.")
     if spec.duration:
-        sentences.append(f"Each subject was at risk up to the period in '{spec.duration}'.")
-    if spec.adjustments:
-        sentences.append(f"The curve was adjusted: {adjustments_in_words(spec)}.")
-    return sentences
+        start = f"after the period in '{spec.entry}' and " * bool(spec.entry)
+        sentences.append(f"Subjects were at risk {start}up to the period in '{spec.duration}'.")
+    if spec.cumulative:
+        sentences.append(
+            f"The counts were running totals over '{spec.cumulative}', so the likelihood was that "
+            "of their increments."
+        )
+    return sentences + [_adjustment(*each) for each in spec.adjustments.items()]
 
 
 def _rows(model: Fitted) -> list[str]:
@@ -47,7 +65,7 @@ def _rows(model: Fitted) -> list[str]:
     if "pool_size" in spec.adjustments:
         used += f", with {events} of {total} pools positive"
     else:
-        among = " subjects" * bool(spec.duration)
+        among = " subjects" if spec.duration or spec.cumulative else " trials"
         used += f", with {events} events" + f" among {total}{among}" * (
             not spec.distribution.counts
         )
@@ -66,11 +84,11 @@ def _rows(model: Fitted) -> list[str]:
     return sentences
 
 
-def _errors(model: Fitted) -> list[str]:
+def _errors(model: Fitted, are_used: bool) -> list[str]:
     spec = model.spec
     if spec.covariance == "robust":
-        return [f"Standard errors were {covariance_in_words(model)}."]
-    sentences = [f"Standard errors are from the {spec.covariance} information."]
+        return [f"Standard errors: {covariance_in_words(model)}."]
+    sentences = [f"Standard errors are from the {spec.covariance} information."] * are_used
     scaled = "variances were multiplied by χ²/df and limits used Student's t"
     if spec.distribution.quasi:
         sentences.append(f"For overdispersion, {scaled}.")
@@ -86,6 +104,10 @@ def _errors(model: Fitted) -> list[str]:
     return sentences
 
 
-def methods_paragraph(model: Fitted, of_tables: Sequence[str], version: str) -> str:
+def methods_paragraph(
+    model: Fitted, of_tables: Sequence[str], version: str, uses_errors: bool
+) -> str:
     closing = f"The analysis was done with cloglog {version}."
-    return " ".join([*_model(model), *_rows(model), *_errors(model), *of_tables, closing])
+    return " ".join(
+        [*_model(model), *_rows(model), *_errors(model, uses_errors), *of_tables, closing]
+    )

@@ -37,6 +37,13 @@ def figures(values: Floats, digits: int) -> list[str]:
     return _spelt(values, decimals_for(values, digits))
 
 
+def with_errors(values: Floats, errors: Floats, digits: int) -> list[str]:
+    """2.19 ± 0.57: both have the same decimals, which show at least a digit of the error."""
+    decimals = np.fmax(decimals_for(values, digits), decimals_for(errors, 1))
+    pairs = zip(_spelt(values, decimals), _spelt(errors, decimals), strict=True)
+    return [value if error == NOT_ESTIMATED else f"{value} ± {error}" for value, error in pairs]
+
+
 def with_decimals(values: Floats, decimals: int) -> list[str]:
     return [
         text if value else f"{0:.{decimals}f}"

@@ -34,7 +34,7 @@ from cloglog_cli.report.published.draft import (
 )
 from cloglog_cli.report.published.numbers import figures
 from cloglog_cli.report.published.parts import Cell
-from cloglog_cli.report.tables import figure
+from cloglog_cli.report.tables import Field, figure
 
 
 class Rates(NamedTuple):
@@ -67,6 +67,8 @@ def _remarks(model: Fitted, rates: Rates, nothing: str, everything: str) -> list
     is_one_sided = interval.method == Method.EXACT
     none = (rates.events == 0) & is_fitted
     every = (rates.events == rates.total) & is_fitted & (not model.spec.distribution.counts)
+    if not model.spec.adjustments.keys() - POWERS:  # rows with no exposure are never positive
+        every = np.isinf(model.estimates.estimate[:, 0]) & ~none
     return [
         *fit_remarks(model, group),
         Remark(Code.SEPARATION, none & is_one_sided, f"{nothing}; the upper limit is one-sided."),
@@ -140,7 +142,7 @@ def dilution_draft(model: Fitted, rates: Rates, look: Look) -> Draft:
     are_counts = model.spec.distribution.counts
     one_in = rates.interval.mapped(lambda rate: 1 / rate)
     rate = rate_in_words(model, rates.out_of)
-    fields = [
+    fields: list[Field] = [
         count_field("events", rates.events),
         count_field("total", rates.total),
         interval_field("rate", scaled, prefix=""),
@@ -154,12 +156,16 @@ def dilution_draft(model: Fitted, rates: Rates, look: Look) -> Draft:
         look.interval_column("rate", rate, scaled),
     ]
     estimates = rates.interval.estimate
-    if not are_counts and (estimates[np.isfinite(estimates)] < RARE_RATE).all():
+    finite = np.where(np.isinf(estimates), rates.interval.low, estimates)[~np.isnan(estimates)]
+    if not are_counts and (finite < RARE_RATE).all():
         frequency = look.interval_column("one_in", "Frequency", one_in)
         cells = [
             Cell(f"1 in {cell.text}", cell.aside) if not np.isnan(value) else cell
             for cell, value in zip(frequency.cells, estimates, strict=True)
         ]
+        if rates.out_of == 1 and (finite < RARE_RATE**2).all():  # the rates would be mostly zeros
+            columns.pop()
+            rate = f"Frequency per {exposure_unit(model)}"
         columns.append(frequency._replace(cells=cells))
     words = ("No events", "") if are_counts else ("None was positive", "All were positive")
     remarks = _remarks(model, rates, *words)
@@ -180,7 +186,7 @@ def dilution_draft(model: Fitted, rates: Rates, look: Look) -> Draft:
         title=title + by_in_words(keys, captions),
         group=group,
         keys=keys,
-        fields=[*fields],
+        fields=fields,
         columns=columns,
         legend=legend,
         remarks=remarks,

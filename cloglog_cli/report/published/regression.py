@@ -140,6 +140,11 @@ def _lines(rows: TermRows, names: list[RowName]) -> tuple[list[Line], Ints]:
     return lines, np.array(places, np.intp)
 
 
+def _is_slope_in_level(entry: Entry) -> bool:
+    """Its level's counts would be taken for those of a cell."""
+    return 0 < len(entry.factors()) < len(entry.block.parts)
+
+
 def _events_column(heading: str, rows: TermRows, look: Look) -> PrintedColumn:
     """A column of zeros and ones has one row, which shows the counts at each."""
     column = look.share_column(heading, rows.events, rows.total)
@@ -150,6 +155,8 @@ def _events_column(heading: str, rows: TermRows, look: Look) -> PrintedColumn:
         )
         for row in np.flatnonzero(rows.of_term(block)):
             cells[row] = Cell(at_one[rows.group[row]].text, f"vs {at_zero[rows.group[row]].text}")
+    for row in np.flatnonzero(rows.where(_is_slope_in_level)):
+        cells[row] = Cell()
     return column._replace(cells=cells)
 
 

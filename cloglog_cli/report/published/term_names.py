@@ -1,5 +1,6 @@
 """A regression table's measure, terms and levels in words."""
 
+import re
 from typing import NamedTuple
 
 from cloglog_cli.formula.encoding import Block
@@ -63,7 +64,7 @@ def _caption(
         column = captions.of(node.args[0].text)
         if isinstance(variable, Factor) or kind_of(node) is Kind.BASIS:
             usual = column
-        elif step is not None and (base := log_base(node)):
+        elif step is not None and (base := log_base(node)) and (base % 1 == 0 or step != 1):
             usual = column
             fold = base**step
             unit = ", per doubling" if fold == 2 else f", per {brief(fold, 3)}-fold"
@@ -105,4 +106,11 @@ def row_names(model: Fitted, rows: TermRows, captions: Captions) -> list[RowName
 def _level_in_words(factor: Factor, level: str) -> str:
     if kind_of(factor.node) is Kind.TRUTH:
         return "Yes" if level == "TRUE" else "No"
+    if factor.node.is_call("cut") and (band := re.fullmatch(r"([(\[])(.+),(.+)([)\]])", level)):
+        opening, low, high, closing = band.groups()
+        if low == "-Inf":
+            return f"{'≤' if closing == ']' else '<'}{high}"
+        if high == "Inf":
+            return f"{'≥' if opening == '[' else '>'}{low}"
+        return f"{'>' * (opening == '(')}{low} to {'<' * (closing == ')')}{high}"
     return level

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cloglog_cli.core.arrays import Ints, Mask
+from cloglog_cli.core.arrays import Floats, Ints, Mask
 from cloglog_cli.core.columns import text_column
 from cloglog_cli.core.errors import listing
 from cloglog_cli.core.notes import Code
@@ -21,7 +21,7 @@ from cloglog_cli.report.tables import Column, figure, key
 _KINDS = {
     Kind.LIKELIHOOD_RATIO: "likelihood-ratio χ²",
     Kind.PENALISED: "penalised likelihood-ratio χ²",
-    Kind.F: "F, which allows for heterogeneity",
+    Kind.F: "F, scaled for heterogeneity",
     Kind.WALD_F: "Wald F",
 }
 HYPOTHESES = {
@@ -35,6 +35,7 @@ class NamedTest(NamedTuple):
     name: str
     caption: str
     test: Test  # (sets,)
+    df_error: Floats  # infinite unless it is an F test
     meaning: str = ""
 
 
@@ -55,6 +56,11 @@ def tests_draft(
     order: Ints = np.lexsort((which, member))
     order = order[stacked.df[order] > 0]
     kind, df, statistic, p_value = (part[order] for part in stacked)
+    df_error = np.concatenate([np.zeros(0), *(each.df_error for each in tests)])[order]
+    degrees = [
+        f"{top:,.0f}" + f", {bottom:,.0f}" * (bottom < np.inf)
+        for top, bottom in zip(df.tolist(), df_error.tolist(), strict=True)
+    ]
     which, member = which[order], member[order]
     keys = [key(name, labels[member]) for name, labels in sets.labels.items()]
     names = plain_cells([tests[at].caption for at in which.tolist()])
@@ -63,6 +69,8 @@ def tests_draft(
     remarks = [
         Remark(Code.METHOD, kind == each, f"The statistic is {_KINDS[each]}.") for each in kinds
     ]
+    if len(kinds) == 1:
+        legend = [*legend, remarks.pop().text]
     lost = "The test has no statistic on these data."
     return Draft(
         title="Tests",
@@ -73,16 +81,18 @@ def tests_draft(
             figure("df", df.astype(np.intp)),
             figure("statistic", statistic),
             p_value_column(p_value),
+            figure("df_error", np.where(np.isinf(df_error), np.nan, df_error)),
             Column("method", text_column(map(str, kind))),
         ],
         columns=[
             *look.key_columns(keys),
             PrintedColumn(Cell("Test"), names, is_key=True),
             look.column("statistic", "Statistic", with_decimals(statistic, 2)),
-            look.count_column("df", "df", df),
+            look.column("df", "df", degrees),
             look.column("p_value", "p", p_values(p_value)),
         ],
         legend=[*meanings, *legend],
         remarks=[*remarks, Remark(Code.EMPTY, np.isnan(statistic), lost)],
-        methods=[f"Tests are by {' or '.join(_KINDS[each] for each in kinds)}."] * bool(kinds),
+        methods=[f"The test statistic is {' or '.join(_KINDS[each] for each in kinds)}."]
+        * bool(kinds),
     )
