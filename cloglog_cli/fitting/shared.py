@@ -5,6 +5,7 @@ the shared rows and columns. A Newton step then solves each group's block and on
 complement, at a cost that grows with the groups and not with their cube.
 """
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -25,9 +26,11 @@ _FLAT = 1e-12  # the least curvature, so that a direction with no information ge
 _TOWARDS_BOUND = 0.995  # the share of its distance to a bound that an asymptote may move
 _START_MARGIN = 0.005
 _START_PREDICTOR = 3.0  # a separated group starts no further out
+_LEAST_START_SLOPE = 0.1
 _FEW_GROUPS = 50  # one group can then sway the shared curve, so that it may have several maxima
+_STEP_LIKE = 10.0
 # Each start's quantile of the groups' intercepts, and its multiple of their median slope.
-_STARTS = ((0.5, 1.0), (0.0, 1.0), (1.0, 1.0), (0.5, 0.3), (0.5, 0.01))
+_STARTS = list(product((0.5, 0.0, 1.0), (1.0, 4.0, _STEP_LIKE, 0.3, -1.0, 0.01)))
 
 
 class Members(NamedTuple):
@@ -93,24 +96,31 @@ class _Search:
             self._fitted[problems] = maximum.finite_points()[owners]
         first = np.unique(members.set, return_index=True)[1]
         self._to_working = np.linalg.solve(transform, transform[first][members.set])
-        self._direction = np.ones(len(members.group))
-        if self._width > 1:  # a separated group's finite point has lost its slope, but not this
-            for maximum, problems, owners in self._shares:
-                self._direction[problems] = np.where(maximum.points[owners, 1] < 0, -1.0, 1.0)
+        self._reached = np.empty_like(self._fitted)  # far out, where a group is separated
+        for maximum, problems, owners in self._shares:
+            self._reached[problems] = maximum.points[owners]
 
     def start(self, quantile: float, steepness: float) -> Floats:
-        """Each group's line turns about the middle of its own rows."""
+        """Each group's line turns about the middle of its own rows or, if it is to be like a step,
+        about the dose at which its predictor is zero."""
         members, to_working = self._members, self._to_working
         points = self._fitted.copy()
         middle = np.clip(points[:, 0], -_START_PREDICTOR, _START_PREDICTOR)
         if self._width > 1:
-            steep = np.clip(np.abs(points[:, 1]), 0.1, _START_PREDICTOR) * self._direction
+            height, rise = self._reached[:, :2].T
+            steep = np.clip(np.abs(rise), _LEAST_START_SLOPE, _START_PREDICTOR)
+            steep = np.where(rise < 0, -steep, steep)
             slope = steepness * members.quantiles(steep / to_working[:, 1, 1], 0.5)
             points[:, 1] = slope[members.set]
+            if steepness == _STEP_LIKE:
+                ratio = np.clip(np.nan_to_num(height / rise), -_START_PREDICTOR, _START_PREDICTOR)
+                middle = ratio * to_working[:, 1, 1] * points[:, 1]
             middle = middle - to_working[:, 0, 1] * points[:, 1]
         points[:, 0] = middle / to_working[:, 0, 0]
         if 0 in self._shared:
             points[:, 0] = members.quantiles(points[:, 0], quantile)[members.set]
+        # A steep curve at one end of the doses leaves most of the rows to the asymptotes.
+        points[:, 0] += (2 * quantile - 1) * max(steepness - 1, 0)
         extras = points[:, self._width :]
         extras[:] = np.clip(extras, _START_MARGIN, 1 - _START_MARGIN)
         return points
@@ -202,7 +212,9 @@ def shared_values(maxima: Maxima, members: Members, shared: Mask) -> Floats:
     likelihood = maxima.stacks[0].likelihood
     has_rivals = (np.bincount(members.set) <= _FEW_GROUPS) & (not likelihood.response.concave)
     for quantile, steepness in _STARTS:
-        wanted = np.isnan(best) | has_rivals
+        is_repeat = steepness != 1 and len(shared) == 1
+        is_repeat |= quantile != 0.5 and not shared[0] and steepness <= 1
+        wanted = (np.isnan(best) | has_rivals) & (not is_repeat)
         if wanted.any():
             best = np.fmax(best, search.ascend(search.start(quantile, steepness), wanted))
     return best
