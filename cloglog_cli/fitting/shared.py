@@ -86,6 +86,9 @@ class _Search:
         likelihood = self._shares[0].maximum.likelihood
         self._width = likelihood.width
         self._extras = likelihood.response.extras
+        self._keeps_sign = self._width > 1 and any(
+            each.maximum.likelihood.rows.has_controls for each in self._shares
+        )
         size = likelihood.size
         self._shared = np.flatnonzero(shared)
         self._own = np.setdiff1d(np.arange(size), self._shared)
@@ -94,8 +97,8 @@ class _Search:
         for maximum, problems, owners in self._shares:
             transform[problems] = maximum.transform()[owners]
             self._fitted[problems] = maximum.finite_points()[owners]
-        first = np.unique(members.set, return_index=True)[1]
-        self._to_working = np.linalg.solve(transform, transform[first][members.set])
+        self._first = np.unique(members.set, return_index=True)[1]
+        self._to_working = np.linalg.solve(transform, transform[self._first][members.set])
         self._reached = np.empty_like(self._fitted)  # far out, where a group is separated
         for maximum, problems, owners in self._shares:
             self._reached[problems] = maximum.points[owners]
@@ -144,6 +147,17 @@ class _Search:
                 curvature = back @ found.curvature @ to_working
                 at.put(own, Evaluation(found.value, times(back, found.gradient), curvature))
 
+    def _shared_step(self, points: Floats, schur: Floats, pull: Floats) -> Floats:
+        """Control rows fix the sign of the slope, so that zero is a bound on it."""
+        damping = np.tile(norm(pull)[:, None] / _RADIUS, pull.shape[1])
+        if not self._keeps_sign:
+            return times(_positive_inverse(schur, damping), pull)
+        slope = points[self._first, 1]
+        damping[:, -1] += np.maximum(-pull[:, -1] / slope, 0)
+        step = times(_positive_inverse(schur, damping), pull)
+        step[:, -1] = slope * np.maximum(step[:, -1] / slope, -_TOWARDS_BOUND)
+        return step
+
     def _step(self, points: Floats, at: Evaluation) -> tuple[Floats, Floats]:
         """The steps, and each set's decrement. An asymptote is slowed near the bound that it is
         heading for, as in Coleman and Li (1996), and so never lands on an impossible value."""
@@ -160,9 +174,8 @@ class _Search:
         carried = mixed @ inverse
         schur = members.sums(curvature[:, shared][:, :, shared] - carried @ transposed(mixed))
         pull = members.sums(gradient[:, shared] - times(carried, gradient[:, own]))
-        damping = np.broadcast_to(norm(pull)[:, None] / _RADIUS, pull.shape)
         step = np.empty_like(points)
-        step[:, shared] = times(_positive_inverse(schur, damping), pull)[members.set]
+        step[:, shared] = self._shared_step(points, schur, pull)[members.set]
         step[:, own] = times(inverse, gradient[:, own] - times(transposed(mixed), step[:, shared]))
         decrement = members.sums(dot(gradient, step))
         step[:, width:] = np.clip(step[:, width:], -_TOWARDS_BOUND * below, _TOWARDS_BOUND * above)

@@ -286,10 +286,14 @@ def test_running_totals_count_each_subject_once_and_are_tested_across_groups():
         ([[0, 0, 0, 0, 0, 4], [0, 14, 15, 17, 18, 22], [5, 9, 4, 12, 25, 30]], [116.168, 38.026]),
         ([[2, 6, 6, 8, 2, 12], [4, 15, 19, 27, 25, 28], [0, 0, 1, 1, 0, 6]], [57.015, 5.655]),
         ([[2, 5, 2, 28, 30, 30], [2, 3, 3, 8, 15, 20]], [82.753, 22.062]),
+        ([[7, 10, 8, 11, 8, 8], [10, 28, 30, 30, 30, 30]], [74.003, 0.560]),
     ],
 )
 def test_a_shared_curve_may_be_a_step_above_high_floors(dead, statistics):
-    """Each has a lesser maximum too. The figures are from SLSQP, with many random starts."""
+    """Each has a lesser maximum too, or its best at a slope of zero.
+
+    The figures are from SLSQP, with many random starts.
+    """
     data = pd.DataFrame({"dose": [0, 1, 2, 4, 8, 16] * len(dead), "dead": np.ravel(dead), "n": 30})
     options = {"link": "probit", "floor": "estimate", "heterogeneity": 0, "intervals": "wald"}
     tests = report(data.assign(g=data.index // 6), ASSAY, by="g", dose="dose", **options).tests
