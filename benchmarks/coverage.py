@@ -2,11 +2,11 @@
 
 import sys
 
-from benchmarks import effect_coverage, robust_coverage
+from benchmarks import effect_coverage, robust_coverage, time_coverage
 
 REPLICATES = 3_000
 SEED = 1
-EXPERIMENTS = effect_coverage.EXPERIMENTS | robust_coverage.EXPERIMENTS
+EXPERIMENTS = effect_coverage.EXPERIMENTS | robust_coverage.EXPERIMENTS | time_coverage.EXPERIMENTS
 
 if __name__ == "__main__":
     replicates = int(sys.argv[1]) if sys.argv[1:] else REPLICATES

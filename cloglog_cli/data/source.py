@@ -26,7 +26,7 @@ def _stacks(given: Any, flag: str) -> dict[str, tuple[str, ...]]:
     return stacks
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class ReadOptions:
     """How to read a command's data. Every command that reads data takes all of these."""
 

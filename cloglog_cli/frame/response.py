@@ -72,7 +72,7 @@ def response_uses(node: Node, by_label: bool) -> dict[str, Use]:
     return merged(map(uses_of, node.args if node.is_call("cbind") else [node]))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class ResponseSchema:
     """What the left side of the formula was found to mean."""
 

@@ -43,7 +43,7 @@ def _references(given: Settings, flag: str) -> dict[str, str]:
     return {name: str(level) for name, level in assignments(given, flag).items()}
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Spec:
     """Defaults that depend on other options are empty until `resolved` fills them in."""
 

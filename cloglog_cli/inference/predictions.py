@@ -38,7 +38,7 @@ class Residuals(NamedTuple):
     martingale: Floats  # the events, less those that were expected
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Predictions:
     """Each is (rows,)."""
 

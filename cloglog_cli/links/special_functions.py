@@ -8,6 +8,8 @@ import numpy as np
 from cloglog_cli.core.arrays import Floats
 
 _WORTH_SCIPY = 20_000
+_LAST_STEP = 1e-9  # the next would be about its square
+_ROUNDING = 3e-16  # what is left of the median
 
 
 def elementwise(function: Callable[[float], float], values: Floats) -> Floats:
@@ -24,14 +26,23 @@ def normal_tail(distance: Floats) -> Floats:
     return np.asarray(ndtr(-distance))
 
 
+def _one_normal_quantile(log_probability: float) -> float:
+    """Newton's method starts below the root and rises to it, because log P(Z < z) is concave."""
+    z, step = -math.sqrt(-2 * log_probability), 1.0
+    while step > _LAST_STEP:
+        tail = 0.5 * math.erfc(-z * math.sqrt(0.5))
+        density = math.exp(-z * z / 2) / math.sqrt(2 * math.pi)
+        step = (log_probability - math.log(tail)) * tail / density
+        z += step
+    return z if abs(z) > _ROUNDING else 0.0
+
+
 def normal_quantile(log_probability: Floats) -> Floats:
     """The z with log P(Z < z) as given. Accurate for probabilities up to a half."""
     if log_probability.size < _WORTH_SCIPY and np.all(
         (log_probability > -700) & (log_probability < 0)
     ):
-        from statistics import NormalDist
-
-        return elementwise(NormalDist().inv_cdf, np.exp(log_probability))
+        return elementwise(_one_normal_quantile, log_probability)
     from scipy.special import ndtri_exp
 
     return np.asarray(ndtri_exp(log_probability))

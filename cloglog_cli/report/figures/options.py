@@ -25,7 +25,7 @@ def _size(given: Any, flag: str) -> tuple[float, float]:
     return sides
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class PlotOptions:
     """What `--plot` draws, and how."""
 
