@@ -19,9 +19,7 @@ bench: .venv/installed .peers/installed
 study: .venv/installed
 	$(BIN)/python -m benchmarks.assays
 	$(BIN)/python -m benchmarks.coverage
-	$(BIN)/python -m benchmarks.robust_coverage
 	$(BIN)/python -m benchmarks.checks
-	$(BIN)/python -m benchmarks.time_coverage
 	$(BIN)/python -m benchmarks.totals
 
 $(BIN)/python:

@@ -6,7 +6,12 @@ from benchmarks import effect_coverage, robust_coverage, time_coverage
 
 REPLICATES = 3_000
 SEED = 1
-EXPERIMENTS = effect_coverage.EXPERIMENTS | robust_coverage.EXPERIMENTS | time_coverage.EXPERIMENTS
+EXPERIMENTS = {
+    **effect_coverage.EXPERIMENTS,
+    **robust_coverage.EXPERIMENTS,
+    **time_coverage.EXPERIMENTS,
+    "LT50 from running totals of 60, without --cumulative": time_coverage.WITHOUT_CUMULATIVE,
+}
 
 if __name__ == "__main__":
     replicates = int(sys.argv[1]) if sys.argv[1:] else REPLICATES

@@ -1,4 +1,4 @@
-"""How often default 95% limits with robust errors cover: python -m benchmarks.robust_coverage
+"""How often default 95% limits with robust errors cover.
 
 Each experiment takes (replicates, seed), and gives the share of replicates that had an interval and
 the share whose interval covered the truth. A missing interval does not cover.
@@ -102,8 +102,3 @@ EXPERIMENTS: dict[str, Callable[[int, int], Shares]] = {
     "Hazard ratio in a case-cohort study": case_cohort,
     "Risk ratio by modified Poisson": modified_poisson,
 }
-
-if __name__ == "__main__":
-    for title, experiment in EXPERIMENTS.items():
-        given, covered = experiment(3000, 1)
-        print(f"| {title} | {given:.1%} | {covered:.1%} |")

@@ -1,4 +1,4 @@
-"""How often default 95% limits for times and risks cover: python -m benchmarks.time_coverage
+"""How often default 95% limits for times and risks cover.
 
 Each experiment takes (replicates, seed), and gives the share of replicates that had an interval and
 the share whose interval covered the truth. A missing interval does not cover.
@@ -80,9 +80,3 @@ EXPERIMENTS: dict[str, Callable[[int, int], Shares]] = {
 }
 # Not a default that is claimed to cover: it shows what the option is for.
 WITHOUT_CUMULATIVE = partial(knock_down, 60, None)
-
-if __name__ == "__main__":
-    mistaken = {"LT50 from running totals of 60, without --cumulative": WITHOUT_CUMULATIVE}
-    for title, experiment in (EXPERIMENTS | mistaken).items():
-        given, covered = experiment(3000, 1)
-        print(f"| {title} | {given:.1%} | {covered:.1%} |")

@@ -192,13 +192,13 @@ def read_frame(
         has_fractional_weights=is_fractional,
         notes=notes,
     )
+    if not (spec.cumulative or spec.duration):
+        return frame
     from cloglog_cli.frame.over_time import in_cohorts, with_follow_up
 
     if spec.cumulative:
         return in_cohorts(frame, spec, merged(own_uses.values()))
-    if spec.duration:
-        return with_follow_up(frame, spec, variables, set(uses), spans)
-    return frame
+    return with_follow_up(frame, spec, variables, set(uses), spans)
 
 
 def _uses(node: Node, as_factor: bool) -> dict[str, Use]:

@@ -162,7 +162,8 @@ def coefficient_sentences(
     for row in worded(len(names)):
         group = found.group[row]
         text = _Wording(model, found.steps, group).sentence(names[row], found, row, level)
-        sentences.append(f"{model.groups.name(group)}: {text}" if model.spec.by else text)
+        where = ", ".join(f"{name} = {each[group]}" for name, each in model.groups.labels.items())
+        sentences.append(f"{where}: {text}" if where else text)
     held = ["Each effect holds the other terms fixed."] * (len(model.encoding.terms.terms) > 1)
     closing = " ".join([*held, *meaning_of_probability(model), _caution(model)]).strip()
     return [*sentences, closing] if closing and len(names) else sentences

@@ -229,6 +229,8 @@ AT = "--at dose=1,30 --at sex=M"
 EXTRAS = {
     "fit": SHARED,
     "compare": [*SHARED, "--drop", "--drop", "--table tests"],
+    "check": [*SHARED, "--folds 3", "--folds 2 --table influence"],
+    "report": [*SHARED, "--crude", "--dose dose", "--dose dose --versus sex=F", "--digits 2"],
     "predict": ["budworm.csv", "budworm.csv --residuals", AT, "--at dose=0,-1,1e308 --at sex=F"],
     "interpret": [
         *("", "--per dose=2", AT, f"{AT} --versus dose=0", f"{AT} --slope dose", "--at period=2"),
@@ -295,6 +297,8 @@ def test_any_combination_of_options(attempt, seed):
         write("totals.csv", sparse_totals(draw))
         subject = draw.choice(MODELS)
         run("interpret", f"{subject} {' '.join(draw.sample(SHARED, draw.randrange(3)))}", 1)
+        run("check", subject, draw.randrange(3))
+        run("report", subject, draw.randrange(3))
         run("compare", f"{subject} --link logit", draw.randrange(3))
         if fitted := run("fit", f"{subject} --save saved.json", draw.randrange(4)):
             for command in ("predict", "interpret", "interpret"):
