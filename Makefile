@@ -36,8 +36,8 @@ $(BIN)/python:
 	touch $@ .venv/installed
 
 .peers/installed:
-	Rscript -e 'library(data.table); library(MASS); library(pROC)' || \
-	  { echo 'The benchmarks need R: apt-get install r-base-core r-cran-data.table r-cran-mass r-cran-proc'; exit 1; }
+	Rscript -e 'library(data.table); library(MASS); library(pROC); library(readxl); library(haven)' || \
+	  { echo 'The benchmarks need R: see docs/performance.md'; exit 1; }
 	$(PYTHON) -m venv .peers
 	.peers/bin/pip install --quiet glum pyarrow
 	touch $@

@@ -21,7 +21,8 @@ PEERS = HERE.parent / ".peers" / "bin" / "python"
 CLOGLOG = shlex.quote(str(Path(sys.executable).with_name("cloglog")))
 GLUM = shlex.join([str(PEERS), str(HERE / "peers" / "with_glum.py")])
 R = shlex.join(["Rscript", str(HERE / "peers" / "with_r.R")])
-DRC = shlex.join([os.environ.get("RSCRIPT_WITH_DRC", "Rscript"), str(HERE / "peers" / "with_r.R")])
+# drc and fixest are not in Debian, so they may live in another installation of R.
+OTHER_R = shlex.join([os.environ.get("OTHER_RSCRIPT", "Rscript"), str(HERE / "peers" / "with_r.R")])
 SECONDS_EACH = 6
 ASSAY = "'dead/exposed ~ concentration'"
 _DOSES = f"c.fit('small.csv', {ASSAY}).interpret(dose='concentration', probability=[0.5, 0.9])"
@@ -76,7 +77,7 @@ PEER_ROWS = [
     _against_glum("2M × 10", "tall"),
     _against_glum("2M × 10 correlated and unscaled", "tall_correlated"),
     _against_glum("100k × 100", "wide"),
-    Row("400,000 subjects, 48 periods", follow_up(), "fixest", f"{R} periods follow_up.csv"),
+    Row("400,000 subjects, 48 periods", follow_up(), "fixest", f"{OTHER_R} periods follow_up.csv"),
     _against_glum("100k × 100 correlated and unscaled", "wide_correlated"),
     _against_glum("500k rows, factors of 200 and 12 levels", "factors"),
     *(
@@ -125,7 +126,7 @@ PEER_ROWS = [
         f"{CLOGLOG} interpret floors.csv 'dead/n ~ log(dose)' --link logit --floor estimate "
         "--by assay --dose dose --probability 0.5,0.9 --format csv",
         "drc",
-        f"{DRC} drc floors.csv",
+        f"{OTHER_R} drc floors.csv",
     ),
     Row(
         "compare links, 100k × 10",

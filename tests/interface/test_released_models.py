@@ -69,3 +69,32 @@ def test_a_released_robust_model_keeps_its_kind_of_errors_when_given_its_rows(wo
         for each in (model, cloglog_cli.fit(data, formula, **options))
     )
     assert next(headings) == next(headings) != []
+
+
+V2_FITS = {
+    "v2_spline": ("birthwt.csv", "low ~ ns(age, 3) + cut(lwt, c(0, 120, Inf))", {"by": "smoke"}),
+    "v2_assay": ("controls.csv", "dead/n ~ log10(dose)", {"link": "probit", "floor": "estimate"}),
+    "v2_separated": ("endometrial.csv", "HG ~ NV + I(EH > 1.5)", {"where": "PI < 40"}),
+    "v2_survey": (
+        "survey.csv",
+        "y ~ x",
+        {"sampling_weights": "w", "strata": "stratum", "cluster": "psu"},
+    ),
+    "v2_duration": ("rossi.csv", "arrest ~ fin + log(period)", {"duration": "week"}),
+    "v2_totals": ("knockdown.csv", "dead/n ~ log(hours)", {"cumulative": "hours"}),
+}
+
+
+@pytest.mark.parametrize("name", V2_FITS)
+def test_a_version_2_file_opens_whole_and_takes_back_its_rows(workdir, name):
+    data, formula, options = V2_FITS[name]
+    old = cloglog_cli.load(SAVED / f"{name}.json", data=data)
+    new = cloglog_cli.fit(data, formula, **options)
+    assert json.loads((SAVED / f"{name}.json").read_text(encoding="utf-8"))["format_version"] == 2
+    for use in (
+        lambda model: model.coefficients,
+        lambda model: model.summary.drop(columns="iterations"),
+        lambda model: model.predict(data),
+        lambda model: model.interpret(),
+    ):
+        pd.testing.assert_frame_equal(use(old), use(new), rtol=1e-6, atol=1e-9)
