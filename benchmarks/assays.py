@@ -47,6 +47,9 @@ def _right_statuses(assay: Assay, finite: float, point: Any, infinite: float) ->
     if infinite > finite - 1e-9:
         return {"separated"}
     edge = -(point[0] + point[1] * assay.x).max() if assay.model == "log" else min([*point[2:], 1])
+    if assay.model == "log" and edge > 1e-4:
+        beside = max(search(assay, 1, point[1] + step)[0] for step in (-1e-3, 1e-3))
+        edge *= beside < finite - 1e-10  # a flat stretch of equal maxima ends on the edge
     statuses = {"boundary"} if edge < 1e-7 else {"converged"}
     if 1e-7 <= edge < 1e-4:
         statuses.add("boundary")
