@@ -1,7 +1,7 @@
 """From a question to its effects, sentences and notes."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -14,12 +14,10 @@ from cloglog_cli.core.notes import Note
 from cloglog_cli.data.source import ReadOptions
 from cloglog_cli.formula.terms import label
 from cloglog_cli.frame.model_frame import ModelFrame
-from cloglog_cli.frame.population import Population, fitted_population, read_population
 from cloglog_cli.frame.spec import PERIOD
 from cloglog_cli.inference import measures
 from cloglog_cli.inference.coefficient_effects import coefficient_effects, combination
 from cloglog_cli.inference.doses import effective_doses
-from cloglog_cli.inference.event_times import event_times
 from cloglog_cli.inference.intervals import Interval
 from cloglog_cli.inference.limits import WaldLimits
 from cloglog_cli.inference.measures import Measure, Shape
@@ -28,7 +26,6 @@ from cloglog_cli.inference.questions import Answer, Questions, is_cumulative, si
 from cloglog_cli.inference.scenarios import Scenarios, input_named, make_scenarios
 from cloglog_cli.model.fitted import Fitted
 from cloglog_cli.report import effect_notes
-from cloglog_cli.report.coefficient_sentences import coefficient_sentences
 from cloglog_cli.report.description import meaning_of_probability
 from cloglog_cli.report.effects import Effects, scenario_effects
 from cloglog_cli.report.fit_tables import group_keys, reference_columns
@@ -39,6 +36,9 @@ from cloglog_cli.report.scenario_sentences import (
 )
 from cloglog_cli.report.sentences import interval_in_words, worded
 from cloglog_cli.report.tables import Column, key, term_key
+
+if TYPE_CHECKING:
+    from cloglog_cli.frame.population import Population
 
 
 class Explained(NamedTuple):
@@ -100,6 +100,8 @@ def _coefficients(limits: WaldLimits, question: Question) -> Explained:
         is_tested=True,
         with_percentages=measure.shape is Shape.RATIO,
     )
+    from cloglog_cli.report.coefficient_sentences import coefficient_sentences
+
     sentences = coefficient_sentences(model, found, names, level)
     notes = effect_notes.coefficient_notes(limits, found)
     return Explained(effects, np.arange(model.groups.size), sentences, notes)
@@ -181,6 +183,8 @@ def _doses(limits: WaldLimits, question: Question, scenarios: Scenarios) -> Expl
 
 def _event_times(limits: WaldLimits, question: Question, scenarios: Scenarios) -> Explained:
     measures.chosen(question.measure, [measures.EVENT_TIME])
+    from cloglog_cli.inference.event_times import event_times
+
     times = event_times(limits, scenarios, np.array(question.probability or [0.5]))
     return Explained(
         scenario_effects([times.answer], limits.level, keys=[key("probability", times.share)]),
@@ -190,7 +194,7 @@ def _event_times(limits: WaldLimits, question: Question, scenarios: Scenarios) -
     )
 
 
-def _population(scenarios: Scenarios, question: Question, over: Over) -> Population | None:
+def _population(scenarios: Scenarios, question: Question, over: Over) -> "Population | None":
     model = scenarios.model
     if question.over is None:
         return None
@@ -202,6 +206,8 @@ def _population(scenarios: Scenarios, question: Question, over: Over) -> Populat
         )
     # A row that the fit dropped may still have all that an average needs, so it is read again.
     is_piped = isinstance(question.over, str) and question.over == STANDARD_STREAM
+    from cloglog_cli.frame.population import fitted_population, read_population
+
     if over.frame is not None and (is_piped or not over.frame.dropped.any()):
         return fitted_population(over.frame)
     return read_population(
@@ -251,7 +257,7 @@ def _slope_answers(questions: Questions, question: Question, scenarios: Scenario
 
 
 def _risks(
-    limits: WaldLimits, question: Question, scenarios: Scenarios, population: Population | None
+    limits: WaldLimits, question: Question, scenarios: Scenarios, population: "Population | None"
 ) -> Explained:
     model, level = limits.model, limits.level
     questions = Questions(limits, population)

@@ -13,12 +13,9 @@ from cloglog_cli.core.notes import Code
 from cloglog_cli.core.options import argument, option, option_group, whole_number
 from cloglog_cli.data.source import ReadOptions
 from cloglog_cli.frame.spec import Spec, level_option
-from cloglog_cli.inference.checks.assessment import assess
-from cloglog_cli.inference.checks.assumptions import with_each_period
 from cloglog_cli.inference.checks.folds import MOST_FOLDS
 from cloglog_cli.inference.fit import Fit
 from cloglog_cli.model.fitted import Fitted
-from cloglog_cli.report.check_tables import check_report
 
 HELP = """\b
 Examples:
@@ -84,6 +81,8 @@ def _fit(request: Request) -> tuple[Fit, Fitted | None]:
     if request.second is None:
         if given.rows is None or where:
             raise InputError("Give the rows to check the model on: new ones, or its own.")
+        from cloglog_cli.inference.checks.assumptions import with_each_period
+
         return with_each_period(given), None
     model = given.with_digests()
     if where:
@@ -104,7 +103,11 @@ def run(request: Request) -> Result:
     fit, earlier = _fit(request)
     assert fit.frame is not None
     model = earlier or fit.model
+    from cloglog_cli.inference.checks.assessment import assess
+
     assessment = assess(fit, request.level, folds=request.folds, earlier=earlier)
+    from cloglog_cli.report.check_tables import check_report
+
     report = check_report(
         model,
         fit.frame.data,

@@ -13,10 +13,8 @@ from cloglog_cli.data.source import ReadOptions
 from cloglog_cli.frame.encoding import design_of, encode
 from cloglog_cli.frame.model_frame import read_frame
 from cloglog_cli.frame.spec import Spec
-from cloglog_cli.inference.comparison import drop_tests, on_same_rows, pair_tests
 from cloglog_cli.inference.fit import Fit
 from cloglog_cli.links.registry import LINKS
-from cloglog_cli.report.comparison_tables import comparison_report, model_names
 
 USUAL_LINKS = ("cloglog", "loglog", "logit", "probit", "cauchit")
 HELP = """\b
@@ -74,7 +72,11 @@ class Request:
 def run(request: Request) -> Result:
     fits = _given_models(request) if request.has_models() else _fit_all(request)
     models = [fit.model for fit in fits]
+    from cloglog_cli.inference.comparison import drop_tests, pair_tests
+
     tests = list(drop_tests(fits) if request.drop else pair_tests(fits))
+    from cloglog_cli.report.comparison_tables import comparison_report, model_names
+
     report = comparison_report(models, tests, request.drop)
     figure = None
     if request.delivery.plot:
@@ -92,6 +94,8 @@ def _given_models(request: Request) -> list[Fit]:
     fits = [model_of(item, None, Spec()) for item in request.items]
     if any(fit.model.is_equation for fit in fits):
         raise InputError("An equation has no rows or likelihood, so it cannot be compared.")
+    from cloglog_cli.inference.comparison import on_same_rows
+
     return on_same_rows(fits, request.names())
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cloglog_cli import __version__
 from cloglog_cli.commands.common import Delivery, Result
@@ -19,13 +19,13 @@ from cloglog_cli.frame.ordering import with_groups_in_order
 from cloglog_cli.frame.spec import PERIOD, Spec
 from cloglog_cli.output.formats import FORMATS
 from cloglog_cli.report.figures.options import PlotOptions
-from cloglog_cli.report.figures.parts import Figure
-from cloglog_cli.report.published.draft import Look
 from cloglog_cli.report.published.labels import Captions
-from cloglog_cli.report.published.methods import methods_paragraph
 from cloglog_cli.report.published.numbers import DIGITS
 from cloglog_cli.report.published.parts import Publication
 from cloglog_cli.report.tables import Report
+
+if TYPE_CHECKING:
+    from cloglog_cli.report.figures.parts import Figure
 
 HELP = """\b
 Examples:
@@ -104,7 +104,7 @@ def _frame(request: Request, spec: Spec) -> ModelFrame:
 def _as_document(
     publication: Publication,
     found: Tabulated,
-    figure: Figure | None,
+    figure: "Figure | None",
     options: PlotOptions,
     notes: list[Note],
 ) -> Publication:
@@ -131,6 +131,8 @@ def run(request: Request) -> Result:
     frame = _frame(request, spec)
     fit = fit_rows(frame, request.formula, spec, complete=bool(delivery.save), keep_maxima=True)
     model = fit.model
+    from cloglog_cli.report.published.draft import Look
+
     look = Look(Captions(request.label), request.digits, spec.level)
     found = Tabulating(
         fit=fit,
@@ -145,6 +147,8 @@ def run(request: Request) -> Result:
     if model.groups_share_clusters:
         text = "The groups share clusters, so their fits are not independent and are not compared."
         notes.append(Note(Code.METHOD, text))
+    from cloglog_cli.report.published.methods import methods_paragraph
+
     publication = Publication(
         tables={name: each.printed() for name, each in drafts.items()},
         methods=methods_paragraph(

@@ -8,7 +8,6 @@ from itertools import chain
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
-import orjson
 
 from cloglog_cli.core.arrays import Array, Floats, Ints, spans
 from cloglog_cli.core.columns import Cells, text_column
@@ -113,6 +112,8 @@ class GridRows(NamedTuple):
 
 def _written(values: Floats) -> bytes:
     """With commas between them."""
+    import orjson
+
     listed = orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
     return (listed + b",").replace(b".0,", b",")[:-1]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,13 +11,15 @@ from cloglog_cli.core.threads import ordered_map
 from cloglog_cli.data.dataset import Column, Dataset
 from cloglog_cli.data.labels import Labels
 from cloglog_cli.formula.design import Design
-from cloglog_cli.frame.population import Population
 from cloglog_cli.inference.estimands import Estimand
 from cloglog_cli.inference.parameters import Parameters
 from cloglog_cli.inference.risks import NewRows, Risk, base_risk, new_rows
 from cloglog_cli.inference.sides import rate_rows, slope_of
 from cloglog_cli.inference.taylor import Taylor, coordinates
 from cloglog_cli.model.fitted import Fitted
+
+if TYPE_CHECKING:
+    from cloglog_cli.frame.population import Population
 
 _CELLS_AT_ONCE = 1 << 19
 _CELLS_KEPT = 1 << 26  # of designs, between the many passes of a profile
@@ -46,7 +48,7 @@ class Piece(NamedTuple):
 
 
 def pieces(
-    population: Population, group: Ints, cells_per_row: int, curved: bool
+    population: "Population", group: Ints, cells_per_row: int, curved: bool
 ) -> Iterator[Piece]:
     """A large group is cut into pieces, and small ones share one."""
     starts = population.starts[group]
@@ -66,7 +68,9 @@ def pieces(
 
 
 class Averaged:
-    def __init__(self, model: Fitted, population: Population, stated: Dataset, group: Ints) -> None:
+    def __init__(
+        self, model: Fitted, population: "Population", stated: Dataset, group: Ints
+    ) -> None:
         self.group = np.maximum(group, 0)
         self.population = population
         self.separated = np.zeros(len(group))  # the share of rows at a limit through separation

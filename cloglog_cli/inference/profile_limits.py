@@ -19,7 +19,6 @@ from cloglog_cli.inference.fit import Fit
 from cloglog_cli.inference.intervals import Interval, Method, cell_bounds, with_errors
 from cloglog_cli.inference.limits import WaldLimits
 from cloglog_cli.inference.profiles import Profiles
-from cloglog_cli.inference.restrictions import without_columns_test
 from cloglog_cli.inference.risks import NewRows
 from cloglog_cli.inference.taylor import Taylor
 from cloglog_cli.inference.tests import Test
@@ -130,6 +129,8 @@ class ProfileLimits(WaldLimits):
         return Interval.of(estimate, low, high, Method.PROFILE, self._p_values(fall, group))
 
     def joint_test(self, columns: range) -> Test:
+        from cloglog_cli.inference.restrictions import without_columns_test
+
         return without_columns_test(self._fit, columns)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,10 +11,8 @@ from cloglog_cli.core.errors import InputError, listing
 from cloglog_cli.data.labels import Labels
 from cloglog_cli.formula.expressions import Use
 from cloglog_cli.formula.variables import Factor
-from cloglog_cli.frame.population import Population
 from cloglog_cli.frame.spec import PERIOD
 from cloglog_cli.inference import measures as table
-from cloglog_cli.inference.averaged_survival import AveragedUpToPeriod
 from cloglog_cli.inference.averages import Averaged
 from cloglog_cli.inference.intervals import Interval
 from cloglog_cli.inference.limits import WaldLimits
@@ -27,6 +25,10 @@ from cloglog_cli.inference.taylor import Taylor
 from cloglog_cli.links import adjustments
 from cloglog_cli.links.tails import log_complement
 from cloglog_cli.model.fitted import Fitted
+
+if TYPE_CHECKING:
+    from cloglog_cli.frame.population import Population
+    from cloglog_cli.inference.averaged_survival import AveragedUpToPeriod
 
 
 class Answer(NamedTuple):
@@ -100,7 +102,7 @@ def _unset_in_change(scenarios: Scenarios, changed: Collection[str]) -> list[str
 class Questions:
     """Answers for one model, with one kind of limits, at scenarios or over a population."""
 
-    def __init__(self, limits: WaldLimits, population: Population | None = None) -> None:
+    def __init__(self, limits: WaldLimits, population: "Population | None" = None) -> None:
         self._limits = limits
         self._population = population
 
@@ -114,9 +116,11 @@ class Questions:
 
     def _up_to_period(
         self, scenarios: Scenarios, settings: Settings, group: Ints
-    ) -> UpToPeriod | AveragedUpToPeriod:
+    ) -> "UpToPeriod | AveragedUpToPeriod":
         model, data = scenarios.model, scenarios.dataset(settings)
         if self._population is not None:
+            from cloglog_cli.inference.averaged_survival import AveragedUpToPeriod
+
             return AveragedUpToPeriod(model, self._population, data, group)
         return UpToPeriod(model, data, new_rows(model, data, group, scenarios.every_group))
 

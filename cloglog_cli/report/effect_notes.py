@@ -1,6 +1,7 @@
 """Why a figure of `interpret` is empty, one-sided, unbounded or far from the data."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from cloglog_cli.frame.spec import PERIOD
 from cloglog_cli.inference.averages import FEW_SEPARATED
 from cloglog_cli.inference.coefficient_effects import CoefficientEffects, sets_baseline
 from cloglog_cli.inference.doses import Doses
-from cloglog_cli.inference.event_times import EventTimes
 from cloglog_cli.inference.intervals import Method
 from cloglog_cli.inference.limits import WaldLimits
 from cloglog_cli.inference.questions import Answer
@@ -20,12 +20,15 @@ from cloglog_cli.model.estimates import SEPARATED
 from cloglog_cli.model.fitted import Fitted
 from cloglog_cli.report.prediction_tables import profile_remedy
 
+if TYPE_CHECKING:
+    from cloglog_cli.inference.event_times import EventTimes
+
 _NOT_REPEATED = (Code.CONTROLS, Code.FAILURE, Code.NO_LIMITS)
 
 
 def repeated_notes(model: Fitted, group: Ints) -> Iterable[Note]:
     """The fit's own notes that bear on the figures of these groups."""
-    asked = set(np.unique(group).tolist())
+    asked = set(np.flatnonzero(np.bincount(group[group >= 0])).tolist())
     notes = (note for note in model.notes if note.code not in _NOT_REPEATED)
     return (note for note in notes if not note.groups or not asked.isdisjoint(note.groups))
 
@@ -141,7 +144,7 @@ def answer_notes(limits: WaldLimits, answer: Answer) -> list[Note]:
     ]
 
 
-def event_time_notes(times: EventTimes) -> list[Note]:
+def event_time_notes(times: "EventTimes") -> list[Note]:
     scenarios = times.answer.scenarios
     model, group = scenarios.model, scenarios.group
     (interval,) = times.answer.measures.values()

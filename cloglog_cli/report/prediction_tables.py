@@ -1,16 +1,19 @@
 """Predictions as the columns that are added to each row, and the notes on empty ones."""
 
 from collections import Counter
+from typing import TYPE_CHECKING
 
 from cloglog_cli.core.errors import counted
 from cloglog_cli.core.notes import Code, Note
 from cloglog_cli.inference.limits import WaldLimits
-from cloglog_cli.inference.predictions import Predictions
 from cloglog_cli.model.fitted import Fitted
 from cloglog_cli.report.tables import Column, Role, estimate, figure, level_heading
 
+if TYPE_CHECKING:
+    from cloglog_cli.inference.predictions import Predictions
 
-def prediction_columns(model: Fitted, found: Predictions, level: float) -> list[Column]:
+
+def prediction_columns(model: Fitted, found: "Predictions", level: float) -> list[Column]:
     intervals = {
         "mean" if model.spec.distribution.counts else "probability": found.outcome,
         "base_probability": found.base,
@@ -39,7 +42,7 @@ def prediction_columns(model: Fitted, found: Predictions, level: float) -> list[
     return columns
 
 
-def empty_cells(model: Fitted, found: Predictions) -> Counter[str]:
+def empty_cells(model: Fitted, found: "Predictions") -> Counter[str]:
     """How many rows have them, for each cause."""
     link = model.spec.link
     causes = {

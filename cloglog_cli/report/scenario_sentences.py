@@ -1,6 +1,7 @@
 """The sentences that go with probabilities, comparisons, slopes and doses."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,12 +12,14 @@ from cloglog_cli.formula.syntax import Node
 from cloglog_cli.frame.spec import PERIOD
 from cloglog_cli.inference import measures as table
 from cloglog_cli.inference.doses import Doses
-from cloglog_cli.inference.event_times import EventTimes
 from cloglog_cli.inference.measures import Measure, Shape
 from cloglog_cli.inference.questions import Answer, is_cumulative
 from cloglog_cli.report.description import RARE_RATE, exposure_unit, has_logged_exposure
 from cloglog_cli.report.number_formats import with_limits
 from cloglog_cli.report.sentences import interval_in_words, percent_change, sentence_from
+
+if TYPE_CHECKING:
+    from cloglog_cli.inference.event_times import EventTimes
 
 _ON_THE_OUTCOME = (
     *(table.RISK_DIFFERENCE, table.RATE_DIFFERENCE, table.MEAN_DIFFERENCE),
@@ -133,7 +136,7 @@ def dose_sentence(doses: Doses, row: int, level: float) -> str:
     return sentence_from(first and f"at {first}", reaches)
 
 
-def event_time_sentence(times: EventTimes, row: int, level: float) -> str:
+def event_time_sentence(times: "EventTimes", row: int, level: float) -> str:
     first, _ = _sides(times.answer, row)
     (interval,) = times.answer.measures.values()
     estimate, low, high = (part[row] for part in interval[:3])
