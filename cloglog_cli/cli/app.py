@@ -50,7 +50,7 @@ def _group(
     pass
 
 
-def build_app(commands: Sequence[str] = COMMANDS) -> typer.Typer:
+def build_app(commands: Sequence[str] = COMMANDS, words: Sequence[str] = ()) -> typer.Typer:
     app = typer.Typer(
         name="cloglog",
         help=HELP,
@@ -65,7 +65,7 @@ def build_app(commands: Sequence[str] = COMMANDS) -> typer.Typer:
         register = app.command(
             name, help=module.HELP, short_help=module.__doc__, no_args_is_help=name != "convert"
         )
-        register(typer_command(module.Request, module.run))
+        register(typer_command(module.Request, module.run, words))
     return app
 
 
@@ -75,7 +75,8 @@ def run(arguments: Sequence[str]) -> int:
     if named == ["convert"]:  # a leading space keeps -0.3 from being read as options
         arguments = [f" {word}" if re.fullmatch(_NEGATIVE, word) else word for word in arguments]
     try:
-        build_app(named or COMMANDS)(list(arguments), prog_name="cloglog")
+        app = build_app(named, arguments[1:]) if named else build_app()
+        app(list(arguments), prog_name="cloglog")
     except SystemExit as ending:
         return int(ending.code or 0)
     except OSError as error:  # from printing the help

@@ -1,6 +1,6 @@
 """A request's declared arguments and options, as the signature that Typer reads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from inspect import Parameter, Signature
 from typing import Annotated, Any
 
@@ -22,6 +22,19 @@ def _argument(name: str, declared: Argument) -> Parameter:
     )
 
 
+def _flags(name: str, declared: Option) -> list[str]:
+    return list(filter(None, [*map(flag_of, [name, *declared.aliases]), declared.short]))
+
+
+def _needed(options: Mapping[str, Option], words: Sequence[str]) -> Mapping[str, Option]:
+    """Declaring an option costs start-up time. Only the help and a suggestion need them all."""
+    typed = {word.partition("=")[0] for word in words if word.startswith("-") and word != "-"}
+    flags = {name: set(_flags(name, declared)) for name, declared in options.items()}
+    if not words or typed.difference(*flags.values()):
+        return options
+    return {name: declared for name, declared in options.items() if flags[name] & typed}
+
+
 def _option(name: str, declared: Option) -> Parameter:
     """Values stay text: the declaration reads and checks them, for Python too."""
 
@@ -29,7 +42,7 @@ def _option(name: str, declared: Option) -> Parameter:
         return [choice for choice in declared.choices if choice.startswith(incomplete)]
 
     details = typer.Option(
-        *filter(None, [*map(flag_of, [name, *declared.aliases]), declared.short]),
+        *_flags(name, declared),
         metavar=declared.metavar,
         help=declared.help,
         show_default=False,
@@ -42,10 +55,13 @@ def _option(name: str, declared: Option) -> Parameter:
     )
 
 
-def typer_command(request_type: type, run: Callable[[Any], Result]) -> Callable[..., None]:
+def typer_command(
+    request_type: type, run: Callable[[Any], Result], words: Sequence[str]
+) -> Callable[..., None]:
+    """`words` are those after the command's name, if they are known."""
     arguments = arguments_of(request_type)
     parameters = [_argument(*each) for each in arguments.items()]
-    parameters += [_option(*each) for each in options_of(request_type).items()]
+    parameters += [_option(*each) for each in _needed(options_of(request_type), words).items()]
 
     def command(**given: Any) -> None:
         positional = {name: given.pop(name) for name in arguments}
