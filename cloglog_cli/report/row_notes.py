@@ -1,6 +1,6 @@
 """What a reader must know about the rows and the levels that a fit used."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from cloglog_cli.core.errors import counted, listing
 from cloglog_cli.core.notes import Code, Note
@@ -18,6 +18,8 @@ def row_notes(model: Fitted, rows: FittedRows) -> Iterator[Note]:
     yield from frame.notes
     for factor in model.encoding.factors:
         yield from _level_notes(model, factor)
+    for name, labels in model.groups.labels.items():
+        yield from _case_notes(name, dict.fromkeys(labels.tolist()))
     if rows.controls.any():
         first = frame.data.place(int(rows.controls.argmax()))
         copies = rows.controls if frame.frequency is None else frame.frequency[rows.controls]
@@ -35,17 +37,21 @@ def row_notes(model: Fitted, rows: FittedRows) -> Iterator[Note]:
     yield from robust_notes(model, rows.frame)
 
 
+def _case_notes(name: str, labels: Iterable[str]) -> Iterator[Note]:
+    spellings: dict[str, list[str]] = {}
+    for level in labels:
+        spellings.setdefault(level.casefold(), []).append(f"'{level}'")
+    if twins := [" / ".join(same) for same in spellings.values() if len(same) > 1]:
+        text = f"Levels of {name} that differ only in letter case are kept apart: {listing(twins)}."
+        yield Note(Code.LEVELS, text)
+
+
 def _level_notes(model: Fitted, factor: Factor) -> Iterator[Note]:
     node, labels = factor.node, factor.levels.labels
     if len(labels) == 1:
         text = f"{node} has the one level '{labels[0]}', so it has no effect to estimate."
         yield Note(Code.LEVELS, text)
-    spellings: dict[str, list[str]] = {}
-    for level in labels:
-        spellings.setdefault(level.casefold(), []).append(f"'{level}'")
-    if twins := [" / ".join(same) for same in spellings.values() if len(same) > 1]:
-        text = f"Levels of {node} that differ only in letter case are kept apart: {listing(twins)}."
-        yield Note(Code.LEVELS, text)
+    yield from _case_notes(str(node), labels)
     if factor in model.encoding.contrasted_factors():
         yield from model.groups.note(
             Code.LEVELS,

@@ -162,3 +162,8 @@ def test_drop():
     options = {"link": "logit", "drop": True, "table": "tests"}
     together = compare(DATA, FORMULA, by="site", **options)
     same_by_group(together, DATA, lambda rows: compare(rows, FORMULA, **options))
+
+
+def test_groups_that_differ_only_in_letter_case_are_noted():
+    data = pd.DataFrame({"strain": ["lab", "LAB", "field"], "y": [1, 2, 3], "n": 10})
+    assert any("'lab' / 'LAB'" in note for note in fit(data, "y/n ~ 1", by="strain").notes)
