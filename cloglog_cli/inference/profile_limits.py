@@ -18,6 +18,7 @@ from cloglog_cli.inference.estimation import profile_drop
 from cloglog_cli.inference.fit import Fit
 from cloglog_cli.inference.intervals import Interval, Method, cell_bounds, with_errors
 from cloglog_cli.inference.limits import WaldLimits
+from cloglog_cli.inference.parameters import Parameters
 from cloglog_cli.inference.profiles import Profiles
 from cloglog_cli.inference.risks import NewRows
 from cloglog_cli.inference.taylor import Taylor
@@ -75,7 +76,12 @@ class ProfileLimits(WaldLimits):
             found.put(apart, self._across_groups(first.take(apart), second.take(apart), True))
         if tied.size:
             one, other = first.take(tied), second.take(tied)
-            found.put(tied, self._enclosed(self.of(one.minus(other), tested=True), one, other))
+            difference = one.minus(other)
+            joined = self.of(difference, tested=True)
+            for slope in difference.poles:  # no path can be trusted along a step's cliff
+                estimate = slope.predictor(Parameters.estimated(self.model, slope.group)).value
+                joined.low[np.isinf(estimate)] = joined.high[np.isinf(estimate)] = np.nan
+            found.put(tied, self._enclosed(joined, one, other))
         return found
 
     def _within_group(self, first: Estimand, second: Estimand, tested: bool) -> Interval:
@@ -86,16 +92,17 @@ class ProfileLimits(WaldLimits):
         return found
 
     def _enclosed(self, found: Interval, first: Estimand, second: Estimand) -> Interval:
-        """The path to a limit of a difference can fail at a cliff, or end on an inner branch. The
+        """The path to a limit of a difference can fail at a cliff, or end on another branch. The
         two sides' own limits enclose the true one, so they show that, and give the outer bound."""
         one, other = self.of(first), self.of(second)
         alike = one.low - other.low, one.high - other.high
         slack = _SLACK * np.fmin(found.high - found.low, 1)
         has_low = found.low <= np.fmin(np.fmin(*alike) + slack, np.inf)
         has_high = found.high >= np.fmax(np.fmax(*alike) - slack, -np.inf)
+        low, high = one.low - other.high, one.high - other.low
         return found._replace(
-            low=np.where(has_low, found.low, one.low - other.high),
-            high=np.where(has_high, found.high, one.high - other.low),
+            low=np.where(has_low, np.fmax(found.low, low), low),
+            high=np.where(has_high, np.fmin(found.high, high), high),
         )
 
     def _across_groups(self, first: Estimand, second: Estimand, tested: bool) -> Interval:

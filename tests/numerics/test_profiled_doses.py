@@ -8,6 +8,7 @@ from profile_oracles import DROP, dose_profile
 from scipy import optimize, special
 
 from cloglog_cli import fit, interpret
+from cloglog_cli.inference import doses
 
 DOSES = np.array([0.0, 1, 2, 4, 8, 16])
 ASSAYS = [  # events at each dose, and the subjects at each
@@ -90,3 +91,21 @@ def test_a_crossed_factor_gives_the_ratio_of_two_separate_fits(first, second):
     figures = ["estimate", "low", "high", "p_value"]
     assert joint[figures].notna().all(axis=None)
     close(joint[figures], apart[figures], 1e-4)
+
+
+@pytest.mark.parametrize(
+    "smooth, step",
+    [
+        (([0, 0, 1, 0, 27, 84, 137], 200), ([0, 2, 4, 4, 4, 4, 4], 4)),
+        (([10, 13, 13, 19, 20, 20, 20], 20), ([0, 4, 10, 10, 10, 10, 10], 10)),
+    ],
+)
+def test_the_method_for_shared_parameters_encloses_a_steps_exact_limits(monkeypatch, smooth, step):
+    tested = 1.5 * 2.0 ** np.arange(7)
+    data = pd.concat([assay(*smooth, tested).assign(g="a"), assay(*step, tested).assign(g="b")])
+    question = {"dose": "dose", "at": "g=b", "versus": "g=a", "link": "probit"}
+    exact = interpret(data, "y/n ~ g * log(dose)", **question).iloc[0]
+    monkeypatch.setattr(doses, "_are_apart", lambda scenarios: np.zeros(scenarios.size, bool))
+    found = interpret(data, "y/n ~ g * log(dose)", **question).iloc[0]
+    assert exact.low / 1.3 < found.low <= exact.low
+    assert exact.high <= found.high < exact.high * 1.3
