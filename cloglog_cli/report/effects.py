@@ -55,11 +55,6 @@ class Effects:
             return []
         return [each for each in candidates if (each.values == each.values[:1]).all()]
 
-    def varying_keys(self) -> list[Column]:
-        constant = set(map(id, self.constant_keys()))
-        every_key = [*self.settings, *filter(None, [self.versus]), *self.keys]
-        return [each for each in every_key if id(each) not in constant]
-
     def facts(self) -> Facts:
         stated = [(each, as_stated(each.values[:1], 0)[0]) for each in self.constant_keys()]
         at = ", ".join(f"{each.name} = {text}" for each, text in stated if each is not self.versus)
